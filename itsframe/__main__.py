@@ -1,0 +1,3 @@
+from itsframe.cli.app import main
+
+raise SystemExit(main())

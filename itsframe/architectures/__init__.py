@@ -1,0 +1,1 @@
+"""The ways in which components are wired into a model."""

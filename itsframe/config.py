@@ -1,0 +1,185 @@
+"""Turns layers of settings (recipe, TOML file, flags) into one validated config."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import tomli_w
+from pydantic import Field, ValidationError
+
+from itsframe.errors import UsageError, check_format_version, suggestion
+from itsframe.records import KINDS, SLOTS, Kind, Options, Record
+from itsframe.registry import installed
+
+FORMAT_VERSION = 1
+PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
+
+Layer = Mapping[str, Any]
+Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
+AnyOptions = TypeVar("AnyOptions", bound=Options)
+
+
+class Settings(Options):
+    """What every run has, whatever its model."""
+
+    seed: int = Field(
+        0, ge=0, lt=2**63, description="Seeds the split, the weights and the batches."
+    )
+    epochs: int = Field(200, ge=1, description="Most passes over the training split.")
+    batch_size: int = Field(32, ge=1, description="Series in each training step.")
+    learning_rate: float = Field(1e-3, gt=0, description="Adam's step size.")
+    weight_decay: float = Field(1e-5, ge=0, description="Adam's L2 penalty.")
+    averaging: float = Field(
+        4.0, ge=0, description="Epochs that the moving average of the weights spans; 0 is off."
+    )
+    monitor: Metric = Field("brier", description="Validation metric that picks the best epoch.")
+    patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
+    device: str = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
+    threads: int = Field(1, ge=1, le=1024, description="CPU threads for torch.")
+    table_megabytes: int = Field(
+        1024, ge=0, description="Memory that precomputed tables may take, for each split."
+    )
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The plugin in one slot, with its options."""
+
+    record: Record
+    options: Options
+
+    def build(self, *arguments: Any) -> Any:
+        return self.record.load()(self.options, *arguments)
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    choices: Mapping[Kind, Choice]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every value spelled out, so that a later change of defaults does not change the run."""
+        tables = {
+            kind: {PLUGIN: choice.record.name}
+            | choice.options.model_dump(mode="json", exclude_none=True)
+            for kind, choice in self.choices.items()
+        }
+        return {**self.settings.model_dump(mode="json"), **tables}
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps({"format_version": FORMAT_VERSION} | self.to_dict())
+
+
+def read_toml(path: Path) -> Layer:
+    try:
+        layer = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise UsageError(f"The config {path} is not valid TOML in UTF-8: {error}.") from error
+    check_format_version(layer.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, str(path))
+    return layer
+
+
+def resolve(*layers: Layer, with_dataset: bool = True) -> Config:
+    """Validate the layers, of which later ones override earlier ones."""
+    merged = merge(*layers)
+    tables = {kind: merged.pop(kind) for kind in KINDS if kind in merged}
+    if not with_dataset:
+        del tables["dataset"]
+    choices = {}
+    for kind, table in tables.items():
+        record = installed().find(kind, table.pop(PLUGIN)).record
+        choices[kind] = Choice(record, _validate(record.options, table, record))
+    return Config(_validate(Settings, merged, None), choices)
+
+
+def merge(*layers: Layer) -> dict[str, Any]:
+    """Stack the layers on the model's recipe. Every kind in the result names its plugin."""
+    stack = [_normalise(layer) for layer in ({"model": "cat", "dataset": "mpi"}, *layers)]
+    models: list[str] = []  # the model in force at each layer
+    for layer in stack:
+        models.append(layer.get("model", {}).get(PLUGIN) or models[-1])
+    recipe = _recipe(models[-1])
+
+    merged = dict(recipe)
+    for layer, model in zip(stack, models, strict=True):
+        # Where a layer only repeats the recipe of a model that a later one replaced, it gives way.
+        replaced = _recipe(model) if "model" in layer and model != models[-1] else {}
+        for key, value in layer.items():
+            if key not in KINDS:
+                merged[key] = value
+            elif key not in replaced or not _is_superseded(value, replaced[key], recipe.get(key)):
+                merged[key] = _overlay(merged.get(key, {}), value)
+
+    for slot in SLOTS:
+        if slot in merged and slot not in recipe:
+            slots = ", ".join(name for name in SLOTS if name in recipe) or "none"
+            raise UsageError(f"The model '{models[-1]}' has no {slot}. Its slots are: {slots}.")
+    return merged
+
+
+def _recipe(model: str) -> dict[str, Any]:
+    return _normalise(installed().find("model", model).record.recipe)
+
+
+def _is_superseded(table: Layer, old: Layer, new: Layer | None) -> bool:
+    return old != new and table.get(PLUGIN, old[PLUGIN]) == old[PLUGIN]
+
+
+def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
+    """Options belong to a plugin, so choosing another one starts afresh."""
+    same_plugin = PLUGIN not in above or above[PLUGIN] == below.get(PLUGIN)
+    return {**below, **above} if same_plugin else dict(above)
+
+
+def _normalise(layer: Layer) -> dict[str, Any]:
+    """Spell keys with underscores, and expand `policy = "random"` into a table."""
+    normal = _with_underscores(layer)
+    for kind in KINDS:
+        match normal.get(kind):
+            case None:
+                normal.pop(kind, None)
+            case str(name):
+                normal[kind] = {PLUGIN: name}
+            case Mapping() as table:
+                normal[kind] = _with_underscores(table)
+            case other:
+                raise UsageError(f"'{kind}' must be a name or a table of options, not {other!r}.")
+    return normal
+
+
+def _with_underscores(layer: Layer) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in layer.items()}
+
+
+def _validate(schema: type[AnyOptions], values: Layer, owner: Record | None) -> AnyOptions:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        lines = (_explain(problem, schema, owner) for problem in error.errors())
+        raise UsageError("\n".join(lines)) from None
+
+
+def _explain(problem: Layer, schema: type[Options], owner: Record | None) -> str:
+    subject = f"The {owner.kind} '{owner.name}'" if owner else "A run"
+    reason = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return f"{subject}: {reason}."
+    key = problem["loc"][0]
+    flag = flag_name(owner.kind if owner else None, key)
+    match problem["type"]:
+        case "extra_forbidden" if owner and key == "name":
+            return f"{subject} has no option 'name'. A table names its plugin with '{PLUGIN}'."
+        case "extra_forbidden":
+            known = [*schema.model_fields, *(() if owner else KINDS)]
+            return f"{subject} has no option '{key}'. {suggestion(key, known)}"
+        case "missing":
+            return f"{subject} needs {flag}."
+    return f"{flag} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."
+
+
+def flag_name(kind: Kind | None, option: str) -> str:
+    return f"--{kind + '.' if kind else ''}{option.replace('_', '-')}"

@@ -1,0 +1,1 @@
+"""Series in NumPy: how they are held, found, cached, split and summarised."""

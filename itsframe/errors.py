@@ -1,0 +1,36 @@
+"""Errors whose message alone tells a user what happened and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ItsframeError(Exception):
+    """The command line prints these without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(ItsframeError):
+    """A mistake in a command, a config or the data."""
+
+    exit_status = 2
+
+
+class TrainingError(ItsframeError):
+    """Training cannot go on."""
+
+
+def suggestion(typed: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or lists them all when none is near."""
+    known = sorted(choices)
+    if nearest := get_close_matches(typed.lower(), known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(known)}." if known else "There are none."
+
+
+def check_format_version(found: object, supported: int, what: str) -> None:
+    if found != supported:
+        raise UsageError(
+            f"{what} has format version {found!r}, but this itsframe reads version {supported}. "
+            "Upgrade itsframe to open it."
+        )

@@ -1,0 +1,1 @@
+"""Series in torch, and the interfaces that plugins implement."""

@@ -1,0 +1,214 @@
+"""Some series of a store, with vectorised look-ups.
+
+Times here are fractions of each series' span: 0 is its start and 1 its end.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+import torch
+from jaxtyping import Float, Int64
+from torch import Tensor
+
+from itsframe.nn.store import Store
+
+CHUNK_BYTES = 2**22
+CHUNK_SERIES = 256
+
+Edge = Float[Tensor, " batch"] | float
+
+
+class Neighbour(NamedTuple):
+    """The nearest observation on one side of each query, as (batch, channels, queries).
+
+    Where there is none, `value` is 0 and `distance` reaches to the series' edge.
+    """
+
+    exists: Tensor
+    distance: Tensor
+    value: Tensor
+
+
+class Observations:
+    """Observations picked from a store. Entries where `mask` is false read as 0."""
+
+    def __init__(self, batch: "Batch", index: Tensor, mask: Tensor, series: Tensor) -> None:
+        self.mask = mask
+        self._store, self._index, self._rows = batch.store, index * mask, batch.rows[series]
+
+    @cached_property
+    def time(self) -> Tensor:
+        store = self._store
+        ticks = (store.keys[self._index] & store.tick_mask) - store.origin[self._rows]
+        return ticks / store.span_ticks[self._rows] * self.mask
+
+    @cached_property
+    def value(self) -> Tensor:
+        return self._store.values[self._index]
+
+    @cached_property
+    def raw_value(self) -> Tensor:
+        """Values in the data's own units."""
+        return self._store.raw_values[self._index]
+
+    @cached_property
+    def uncertainty(self) -> Tensor | None:
+        """In the data's own units, if the data has any."""
+        column = self._store.uncertainties
+        return None if column is None else column[self._index]
+
+
+class Batch:
+    TOLERANCE = 2**-22
+    """An observation this near a time is on it, whichever way float32 rounded."""
+
+    def __init__(self, store: Store, rows: Int64[Tensor, " batch"]) -> None:
+        self.store, self.rows, self.device = store, rows, store.device
+        self._tables: dict[object, Tensor] = {}
+
+    @classmethod
+    def split(cls, store: Store, size: int, *, shuffle: bool = False) -> Iterator[Self]:
+        """All of a store's series, `size` at a time."""
+        # Drawn on the CPU, so that a seed gives the same batches on every device.
+        rows = torch.randperm(len(store)) if shuffle else torch.arange(len(store))
+        return (cls(store, part) for part in rows.to(store.device).split(size))
+
+    def __len__(self) -> int:
+        return self.rows.shape[0]
+
+    def repeat(self, times: int) -> Self:
+        return type(self)(self.store, self.rows.repeat(times))
+
+    @cached_property
+    def labels(self) -> Int64[Tensor, " batch"]:
+        return self.store.labels[self.rows]
+
+    @cached_property
+    def span(self) -> Float[Tensor, " batch"]:
+        """Each series' length in the fitted time unit. Multiply by it to get elapsed time."""
+        return self.store.span[self.rows]
+
+    @cached_property
+    def covariates(self) -> Float[Tensor, "batch covariates"]:
+        """The scaled static covariates (0 where unknown), then the span on a log scale."""
+        return self.store.covariates[self.rows]
+
+    def neighbours(
+        self,
+        times: Float[Tensor, "batch queries"],
+        inclusive: Literal["before", "after"] = "before",
+    ) -> tuple[Neighbour, Neighbour]:
+        """Each channel's last observation before each time, and its first one after.
+
+        One that is on the time itself counts for the `inclusive` side.
+        """
+        segment, first, last, _, span_ticks = self._frame
+        after = self._rank(times + (self.TOLERANCE if inclusive == "before" else -self.TOLERANCE))
+        query = segment + self._ticks(times)
+        # Distances come from integers, which keeps close neighbours apart; this adds the gradient.
+        nudge = (times - times.detach())[:, None]
+
+        def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
+            key = self.store.keys.take(index)
+            exists = key <= edge if sign > 0 else key >= edge
+            offset = (key.where(exists, edge) - query) / span_ticks - nudge
+            value = self.store.values.take(index) * exists
+            return Neighbour(exists, (sign * offset).clamp(min=0), value)
+
+        return side(after - 1, segment + first, -1), side(after, segment + last, +1)
+
+    def interpolate(
+        self, times: Float[Tensor, "batch queries"]
+    ) -> Float[Tensor, "batch queries channels"]:
+        """Linear between a channel's observations, flat beyond them, and 0 if it has none."""
+        before, after = self.neighbours(times)
+        gap = (before.distance + after.distance).clamp(min=1e-12)
+        weight = torch.where(before.exists & after.exists, before.distance / gap, after.exists)
+        return torch.lerp(before.value, after.value, weight).transpose(1, 2)
+
+    def count(self, start: Edge = 0.0, end: Edge = 1.0) -> Int64[Tensor, "batch channels"]:
+        """Observations from `start` to `end`, both included."""
+        return self._window(start, end)[1]
+
+    def padded(
+        self, start: Edge = 0.0, end: Edge = 1.0, *, length: int | None = None
+    ) -> Observations:
+        """A window's observations as (batch, channels, length), in time order.
+
+        A channel with more than `length` is thinned evenly. Without `length` the fullest channel
+        sets it, and a GPU must wait for the host to learn that.
+        """
+        low, count = (part[..., None] for part in self._window(start, end))
+        length = max(int(count.max()), 1) if length is None else length
+        slot = torch.arange(length, device=self.device)
+        index = low + slot * (count - 1).clamp(min=length - 1) // max(length - 1, 1)
+        series = torch.arange(len(self), device=self.device)[:, None, None]
+        return Observations(self, index, slot < count, series)
+
+    def flat(
+        self, start: Edge = 0.0, end: Edge = 1.0
+    ) -> tuple[Int64[Tensor, " observations"], Observations]:
+        """A window's observations with no padding, after each one's `series * channels + channel`."""
+        low, count = self._window(start, end)
+        channels, low, count = count.shape[1], low.flatten(), count.flatten()
+        segment = torch.repeat_interleave(count)
+        index = (low - count.cumsum(0) + count)[segment]
+        index += torch.arange(segment.shape[0], device=self.device)
+        mask = torch.ones_like(index, dtype=torch.bool)
+        return segment, Observations(self, index, mask, segment // channels)
+
+    def table(self, compute: Callable[["Batch"], Tensor]) -> Tensor:
+        """`compute(self)`, read from the stored table if there is one."""
+        if compute not in self._tables:
+            stored = self.stored_table(compute)
+            self._tables[compute] = compute(self) if stored is None else stored[self.rows]
+        return self._tables[compute]
+
+    def stored_table(self, compute: Callable[["Batch"], Tensor]) -> Tensor | None:
+        """`compute` over the whole store, to be indexed by `rows`; None if it is over budget.
+
+        `compute` is a method that gives one row a series and depends on nothing that is learned.
+        """
+        if compute not in self.store.tables:
+            self.store.tables[compute] = _tabulate(self.store, compute)
+        return self.store.tables[compute]
+
+    @cached_property
+    def _frame(self) -> tuple[Tensor, ...]:
+        store = self.store
+        segment = store.recording_keys[self.rows, None] + store.channel_keys
+        per_series = store.first_tick, store.last_tick, store.origin, store.span_ticks
+        return segment[..., None], *(column[self.rows, None, None] for column in per_series)
+
+    def _ticks(self, times: Float[Tensor, "batch queries"]) -> Int64[Tensor, "batch 1 queries"]:
+        *_, origin, span_ticks = self._frame
+        return origin + (times.detach()[:, None] * span_ticks).floor().long()
+
+    def _rank(
+        self, times: Float[Tensor, "batch queries"]
+    ) -> Int64[Tensor, "batch channels queries"]:
+        """The index of the first key later than each time, never straying outside the series."""
+        segment, first, last, *_ = self._frame
+        query = segment + self._ticks(times).clamp(first - 1, last)
+        return torch.searchsorted(self.store.keys, query.contiguous(), right=True)
+
+    def _window(self, start: Edge, end: Edge) -> tuple[Tensor, Tensor]:
+        zero = torch.zeros(len(self), device=self.device)
+        edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
+        low, high = self._rank(edges).unbind(-1)
+        return low, (high - low).clamp(min=0)
+
+
+@torch.no_grad()
+def _tabulate(store: Store, compute: Callable[[Batch], Tensor]) -> Tensor | None:
+    row = compute(next(Batch.split(store, 1)))[0]
+    row_bytes = max(row.numel() * row.element_size(), 1)
+    if row_bytes * len(store) > store.free_table_bytes:
+        return None
+    store.free_table_bytes -= row_bytes * len(store)
+    table = row.new_empty(len(store), *row.shape)
+    size = min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_SERIES)
+    for part, batch in zip(table.split(size), Batch.split(store, size), strict=True):
+        part.copy_(compute(batch))
+    return table

@@ -1,0 +1,1 @@
+"""Fitting a model, scoring it and storing it."""

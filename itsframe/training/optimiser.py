@@ -1,0 +1,65 @@
+"""Fused Adam, with a moving average of the weights."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from itsframe.config import Settings
+
+
+class Optimiser:
+    """Calls torch's Adam function: its class imports torch's compiler, which takes seconds."""
+
+    def __init__(self, weights: Sequence[Tensor], settings: Settings, epoch_steps: int) -> None:
+        self._weights, self._settings = list(weights), settings
+        self._adam_state = [
+            (torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
+            for weight in weights
+        ]
+        self._average = [weight.detach().clone() for weight in weights]
+        self._horizon = max(settings.averaging * epoch_steps, 1)
+        self.steps = 0
+
+    def step(self, loss: Tensor) -> None:
+        for weight in self._weights:
+            weight.grad = None
+        loss.backward()
+        self.steps += 1
+        live = [
+            (weight, weight.grad, *state)
+            for weight, state in zip(self._weights, self._adam_state, strict=True)
+            if weight.grad is not None
+        ]
+        weights, gradients, means, squares, counts = map(list, zip(*live, strict=True))
+        with torch.no_grad():
+            adam(
+                *(weights, gradients, means, squares, [], counts),
+                lr=self._settings.learning_rate,
+                weight_decay=self._settings.weight_decay,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+                fused=True,
+            )
+            # A short memory at first lets the average forget the random initial weights.
+            share = 1 / min(1 + self.steps / 4, self._horizon)
+            torch._foreach_lerp_(self._average, self._weights, share)
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Give the model the averaged weights for a while."""
+        current = [weight.detach().clone() for weight in self._weights]
+        self._assign(self._average)
+        try:
+            yield
+        finally:
+            self._assign(current)
+
+    def _assign(self, values: list[Tensor]) -> None:
+        with torch.no_grad():
+            torch._foreach_copy_(self._weights, values)

@@ -1,0 +1,42 @@
+"""The device, threads and random state that a run uses."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from itsframe.config import Settings
+from itsframe.errors import UsageError
+
+
+def choose_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.is_available(), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in present.items() if count))
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
+        raise UsageError(f"--device cannot be '{name}'. Choose from: auto, cpu, cuda, cuda:N, mps.")
+    device = torch.device(name)
+    if (device.index or 0) >= present[device.type]:
+        raise UsageError(
+            f"The device '{name}' is not available: torch {torch.__version__} finds "
+            f"{present[device.type]:d} of that kind. Use --device auto, or cpu."
+        )
+    return device
+
+
+@contextmanager
+def runtime(settings: Settings, device: torch.device) -> Iterator[None]:
+    """Seed and tune torch for a run, then give the caller back its own threads and random state."""
+    threads = torch.get_num_threads()
+    gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.manual_seed(settings.seed)
+        torch.set_num_threads(settings.threads)
+        # Weight decay drives unused weights towards denormals, on which a CPU crawls.
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)

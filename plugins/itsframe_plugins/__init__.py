@@ -1,0 +1,18 @@
+"""The built-in components. They register as any other package's do."""
+
+from itsframe import Record, hookimpl
+from itsframe_plugins import (
+    datasets,
+    discriminators,
+    imputers,
+    models,
+    policies,
+    receptors,
+    transitions,
+)
+
+
+@hookimpl
+def itsframe_records() -> list[Record]:
+    kinds = models, receptors, transitions, policies, discriminators, imputers, datasets
+    return [record for kind in kinds for record in kind.RECORDS]

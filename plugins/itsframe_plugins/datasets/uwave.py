@@ -1,0 +1,30 @@
+from typing import final
+
+import numpy as np
+
+from itsframe import Dataset, Recordings, SeriesSet
+from itsframe_plugins.datasets import UwaveOptions
+from itsframe_plugins.datasets.ucr import read_problem
+
+
+@final
+class Uwave(Dataset):
+    options: UwaveOptions
+
+    def read(self) -> SeriesSet:
+        full = read_problem("uwave", "UWaveGestureLibraryAll")
+        flat, generator = full.recordings, np.random.default_rng(self.options.seed)
+        picks = [
+            start + generator.choice(length, int(length * self.options.keep), replace=False)
+            for start, length in zip(flat.offsets, np.diff(flat.offsets), strict=False)
+        ]
+        kept = np.sort(np.concatenate(picks))
+        thinned = Recordings.from_observations(
+            len(full),
+            flat.channels,
+            recording=flat.owners()[kept],
+            channel=flat.channel[kept],
+            time=flat.time[kept],
+            value=flat.value[kept],
+        )
+        return SeriesSet.whole(thinned, ids=full.ids, labels=full.labels)
