@@ -61,7 +61,7 @@ class Config:
 
     def to_dict(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of defaults does not change the run."""
-        tables = {
+        tables: dict[str, Any] = {
             kind: {PLUGIN: choice.record.name}
             | choice.options.model_dump(mode="json", exclude_none=True)
             for kind, choice in self.choices.items()
@@ -101,7 +101,8 @@ def merge(*layers: Layer) -> dict[str, Any]:
     stack = [_normalise(layer) for layer in ({"model": "cat", "dataset": "mpi"}, *layers)]
     models: list[str] = []  # the model in force at each layer
     for layer in stack:
-        models.append(layer.get("model", {}).get(PLUGIN) or models[-1])
+        table = layer.get("model", {})
+        models.append(table[PLUGIN] if PLUGIN in table else models[-1])
     recipe = _recipe(models[-1])
 
     merged = dict(recipe)
@@ -144,7 +145,7 @@ def _normalise(layer: Layer) -> dict[str, Any]:
                 normal.pop(kind, None)
             case str(name):
                 normal[kind] = {PLUGIN: name}
-            case Mapping() as table:
+            case Mapping() as table if isinstance(table.get(PLUGIN, ""), str):
                 normal[kind] = _with_underscores(table)
             case other:
                 raise UsageError(f"'{kind}' must be a name or a table of options, not {other!r}.")

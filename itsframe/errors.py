@@ -20,12 +20,14 @@ class TrainingError(ItsframeError):
     """Training cannot go on."""
 
 
-def suggestion(typed: str, choices: Iterable[str]) -> str:
+def suggestion(typed: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the nearest choice, or lists them all when none is near."""
-    known = sorted(choices)
-    if nearest := get_close_matches(typed.lower(), known, n=1):
-        return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none."
+    known, typed = sorted(choices), typed.lower()
+    if nearest := get_close_matches(typed, known, n=1) or [
+        k for k in known if typed and typed in k
+    ]:
+        return f"Did you mean '{prefix}{nearest[0]}'?"
+    return f"Choose from: {', '.join(prefix + k for k in known)}." if known else "There are none."
 
 
 def check_format_version(found: object, supported: int, what: str) -> None:

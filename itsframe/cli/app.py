@@ -7,6 +7,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from itsframe.cli import list_command, run_command
 from itsframe.errors import ItsframeError, UsageError, suggestion
+from itsframe.records import KINDS
 
 INTERRUPTED = 130
 
@@ -38,11 +39,19 @@ def _dispatch(tokens: list[str]) -> None:
         app.command(list_command.list_components, name="list")
         command, bound, _ = app.parse_args(tokens)
     except UnknownOptionError as error:
-        flag = error.token.value.partition("=")[0]
+        flag = (error.token.keyword or error.token.value).partition("=")[0]
         known = [name for argument in error.argument_collection for name in argument.names]
-        family = [name for name in known if name.startswith(flag.partition(".")[0] + ".")]
-        offer = suggestion(flag, family if "." in flag and family else known)
-        raise UsageError(f"There is no option {flag}. {offer}") from None
+        raise UsageError(_unknown_flag(flag, known)) from None
     except CycloptsError as error:
         raise UsageError(str(error)) from None
     command(*bound.args, **bound.kwargs)
+
+
+def _unknown_flag(flag: str, known: list[str]) -> str:
+    kind, dot, option = flag.removeprefix("--").partition(".")
+    if not dot or kind not in KINDS:
+        return f"There is no option {flag}. {suggestion(flag, known)}"
+    # Compared without their shared prefix, which would make every one of them look near.
+    prefix = f"--{kind}."
+    options = [name.removeprefix(prefix) for name in known if name.startswith(prefix)]
+    return f"The chosen {kind} has no option {flag}. {suggestion(option, options, prefix)}"

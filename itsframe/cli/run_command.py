@@ -64,7 +64,7 @@ def attach_switch_values(tokens: list[str]) -> list[str]:
     joined: list[str] = []
     for token in tokens:
         after_flag = joined and joined[-1].startswith("--") and "=" not in joined[-1]
-        if after_flag and token.lower() in ("true", "false", "on", "off", "yes", "no"):
+        if after_flag and token.lower() in ("true", "false", "yes", "no", "0", "1"):
             joined[-1] += f"={token}"
         else:
             joined.append(token)

@@ -46,6 +46,7 @@ class Recordings:
         their mean, so that the order of the input never matters.
         """
         given = {"time": time, "value": value, "uncertainty": uncertainty}
+        columns: dict[str, NDArray[Any]]
         columns = {k: np.asarray(v, np.float64) for k, v in given.items() if v is not None}
         columns["recording"] = np.asarray(recording, np.int64)
         columns["channel"] = np.asarray(channel, np.int64)

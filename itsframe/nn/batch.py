@@ -5,7 +5,7 @@ Times here are fractions of each series' span: 0 is its start and 1 its end.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from jaxtyping import Float, Int64
@@ -16,6 +16,7 @@ from itsframe.nn.store import Store
 CHUNK_BYTES = 2**22
 CHUNK_SERIES = 256
 
+Result = TypeVar("Result")
 Edge = Float[Tensor, " batch"] | float
 
 
@@ -65,10 +66,10 @@ class Batch:
 
     def __init__(self, store: Store, rows: Int64[Tensor, " batch"]) -> None:
         self.store, self.rows, self.device = store, rows, store.device
-        self._tables: dict[object, Tensor] = {}
+        self._results: dict[object, Any] = {}
 
     @classmethod
-    def split(cls, store: Store, size: int, *, shuffle: bool = False) -> Iterator[Self]:
+    def split(cls, store: Store, size: int, *, shuffle: bool = False) -> Iterator["Batch"]:
         """All of a store's series, `size` at a time."""
         # Drawn on the CPU, so that a seed gives the same batches on every device.
         rows = torch.randperm(len(store)) if shuffle else torch.arange(len(store))
@@ -77,8 +78,8 @@ class Batch:
     def __len__(self) -> int:
         return self.rows.shape[0]
 
-    def repeat(self, times: int) -> Self:
-        return type(self)(self.store, self.rows.repeat(times))
+    def repeat(self, times: int) -> "Batch":
+        return Batch(self.store, self.rows.repeat(times))
 
     @cached_property
     def labels(self) -> Int64[Tensor, " batch"]:
@@ -149,7 +150,7 @@ class Batch:
     def flat(
         self, start: Edge = 0.0, end: Edge = 1.0
     ) -> tuple[Int64[Tensor, " observations"], Observations]:
-        """A window's observations with no padding, after each one's `series * channels + channel`."""
+        """Each observation's `series * channels + channel`, and the observations, unpadded."""
         low, count = self._window(start, end)
         channels, low, count = count.shape[1], low.flatten(), count.flatten()
         segment = torch.repeat_interleave(count)
@@ -158,12 +159,16 @@ class Batch:
         mask = torch.ones_like(index, dtype=torch.bool)
         return segment, Observations(self, index, mask, segment // channels)
 
+    def once(self, compute: Callable[["Batch"], Result]) -> Result:
+        """`compute(self)`, remembered for this batch. It must depend on nothing that is learned."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
+
     def table(self, compute: Callable[["Batch"], Tensor]) -> Tensor:
         """`compute(self)`, read from the stored table if there is one."""
-        if compute not in self._tables:
-            stored = self.stored_table(compute)
-            self._tables[compute] = compute(self) if stored is None else stored[self.rows]
-        return self._tables[compute]
+        stored = self.stored_table(compute)
+        return self.once(compute) if stored is None else stored[self.rows]
 
     def stored_table(self, compute: Callable[["Batch"], Tensor]) -> Tensor | None:
         """`compute` over the whole store, to be indexed by `rows`; None if it is over budget.

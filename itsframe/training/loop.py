@@ -111,7 +111,7 @@ def predict(model: Model, series: Store) -> Floats:
 
 
 class LossLog:
-    """Reads an epoch's loss terms in bulk, so that a GPU does not wait for the host at each step."""
+    """Reads an epoch's loss terms in bulk, so that a GPU need not wait for the host each step."""
 
     def __init__(self, epoch: int) -> None:
         self._epoch, self._steps = epoch, 0

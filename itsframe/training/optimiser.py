@@ -5,20 +5,21 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from itsframe.config import Settings
 
 
 class Optimiser:
-    """Calls torch's Adam function: its class imports torch's compiler, which takes seconds."""
+    """Calls torch's fused kernel itself.
+
+    `torch.optim.Adam` imports torch's compiler, which takes over a second, and its bookkeeping
+    costs twice what the kernel does on a model of CAT's size.
+    """
 
     def __init__(self, weights: Sequence[Tensor], settings: Settings, epoch_steps: int) -> None:
         self._weights, self._settings = list(weights), settings
-        self._adam_state = [
-            (torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
-            for weight in weights
-        ]
+        self._moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
+        self._count = torch.zeros((), device=weights[0].device)
         self._average = [weight.detach().clone() for weight in weights]
         self._horizon = max(settings.averaging * epoch_steps, 1)
         self.steps = 0
@@ -29,14 +30,15 @@ class Optimiser:
         loss.backward()
         self.steps += 1
         live = [
-            (weight, weight.grad, *state)
-            for weight, state in zip(self._weights, self._adam_state, strict=True)
+            (weight, weight.grad, *moments)
+            for weight, moments in zip(self._weights, self._moments, strict=True)
             if weight.grad is not None
         ]
-        weights, gradients, means, squares, counts = map(list, zip(*live, strict=True))
+        weights, gradients, means, squares = map(list, zip(*live, strict=True))
         with torch.no_grad():
-            adam(
-                *(weights, gradients, means, squares, [], counts),
+            torch._fused_adam_(
+                *(weights, gradients, means, squares, []),
+                [self._count.fill_(self.steps)] * len(live),
                 lr=self._settings.learning_rate,
                 weight_decay=self._settings.weight_decay,
                 beta1=0.9,
@@ -44,7 +46,6 @@ class Optimiser:
                 eps=1e-8,
                 amsgrad=False,
                 maximize=False,
-                fused=True,
             )
             # A short memory at first lets the average forget the random initial weights.
             share = 1 / min(1 + self.steps / 4, self._horizon)

@@ -1,7 +1,28 @@
 """Small networks that several components use."""
 
-from torch import nn
+from typing import final
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
 
 
-def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
+@final
+class TwoLayers(nn.Module):
+    """Linear, ReLU, linear. At CAT's sizes, `nn.Linear`'s transposes are a real part of a step."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.hidden_weight, self.hidden_bias = affine(inputs, hidden)
+        self.output_weight, self.output_bias = affine(hidden, outputs)
+
+    def forward(self, features: Float[Tensor, "batch inputs"]) -> Float[Tensor, "batch outputs"]:
+        hidden = torch.addmm(self.hidden_bias, features, self.hidden_weight).relu_()
+        return torch.addmm(self.output_bias, hidden, self.output_weight)
+
+
+def affine(inputs: int, outputs: int, fan: int | None = None) -> tuple[nn.Parameter, nn.Parameter]:
+    """A weight and a bias for `addmm`, drawn as torch draws its own for a layer of that fan-in."""
+    bound = (fan or inputs) ** -0.5
+    weight, bias = torch.empty(inputs, outputs), torch.empty(outputs)
+    return nn.Parameter(weight.uniform_(-bound, bound)), nn.Parameter(bias.uniform_(-bound, bound))

@@ -48,13 +48,18 @@ class ExtraSensory(Dataset):
         return windows.take(np.sort(np.concatenate(kept)))
 
     def split(self, series: SeriesSet, seed: int) -> Split:
-        """Validate on one block of time, purged of overlap, if both classes allow it."""
+        """Validate on one block of time, if that leaves enough of both classes on each side.
+
+        Training loses the windows that overlap the block or share a bout of the activity with it.
+        """
         rows, test = (np.flatnonzero(series.notes["part"] == part) for part in ("train", "test"))
-        size = int(len(rows) * VALIDATION_SHARE)
+        size, bout = int(len(rows) * VALIDATION_SHARE), series.notes["bout"]
         for first in np.random.default_rng(seed).permutation(len(rows) - size + 1) if size else ():
             block = rows[first : first + size]
             start, end = series.start[block[0]], series.end[block[-1]]
-            train = rows[(series.end[rows] < start) | (series.start[rows] > end)]
+            apart = (series.end[rows] < start) | (series.start[rows] > end)
+            same_bout = (bout[rows] > 0) & np.isin(bout[rows], bout[block])
+            train = rows[apart & ~same_bout]
             if _has_both_classes(series, block) and _has_both_classes(series, train):
                 return Split(train, block, test)
         return Split(rows, rows[:0], test)
@@ -86,15 +91,17 @@ def _parse(files: Sequence[Path], label: str) -> SeriesSet:
     border = int(len(time) * TRAINING_SHARE)
     first = np.r_[0 : border - WINDOW_ROWS + 1, border : len(time) - WINDOW_ROWS + 1]
     minutes = np.r_[0, active.cumsum()]
+    positive = minutes[first + WINDOW_ROWS] > minutes[first]
+    bout = positive * (np.diff(positive * 1, prepend=0) > 0).cumsum()  # numbers each run of them
     return SeriesSet(
         recordings,
         np.zeros_like(first),
         start=time[first],
         end=time[first + WINDOW_ROWS - 1],
         ids=np.array([f"{user[:8]}-{row}" for row in first]),
-        labels=np.where(minutes[first + WINDOW_ROWS] > minutes[first], "1", "0"),
+        labels=np.where(positive, "1", "0"),
         groups=((first - border) // WINDOW_ROWS).astype(str),
-        notes={"part": np.where(first < border, "train", "test")},
+        notes={"part": np.where(first < border, "train", "test"), "bout": bout},
     )
 
 

@@ -26,13 +26,14 @@ class Density(Component):
         super().__init__(options, profile)
         sharpest = options.alpha * (ALPHA_RANGE if options.learn_alpha else 1)
         self.bins = math.ceil(KNOTS_PER_KERNEL * math.sqrt(sharpest))
-        self.drift = nn.Parameter(torch.zeros(()), requires_grad=options.learn_alpha)
+        self.drift = nn.Parameter(torch.zeros(())) if options.learn_alpha else None
         self.register_buffer("mean_count", torch.tensor(profile.mean_counts), persistent=False)
         self.register_buffer("count_variance", torch.zeros(len(profile.channels)))
 
     @property
     def alpha(self) -> Tensor:
-        return self.options.alpha * ALPHA_RANGE ** self.drift.tanh()
+        drift = self.mean_count.new_zeros(()) if self.drift is None else self.drift
+        return self.options.alpha * ALPHA_RANGE ** drift.tanh()
 
     def fit(self, train: Store, validation: Store | None) -> None:
         squares = ((b.count() - self.mean_count).square().sum(0) for b in Batch.split(train, 256))

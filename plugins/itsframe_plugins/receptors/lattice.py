@@ -1,11 +1,13 @@
-"""Windows whose query times lie on one lattice, so that a glimpse is a read from a table.
+"""Windows whose query times lie on one lattice, so that a glimpse is a copy from a table.
 
-A window is centred on a whole *position* p, the moment p / resolution. Its queries are the lattice
-columns p to p + points - 1. Every read gives the windows at p and at p + 1, for the caller to blend.
+A window is centred on a whole *position* p, the moment p / resolution, and its queries are the
+lattice columns from p on. A read gives the windows at p and at p + 1, for the caller to blend.
+It comes from the stored table if there is one, and otherwise from a table of just those two
+positions. Either way it does not touch the rest of the series.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import final
 
@@ -17,7 +19,7 @@ from itsframe import Batch
 
 ZOOM = 5  # the coarse view's width, in fine windows
 
-Signal = Callable[[Batch, Float[Tensor, "batch queries"]], Float[Tensor, "batch queries size"]]
+Signal = Callable[[Batch, Tensor], Tensor]  # from (batch, queries) to (batch, queries, size)
 
 
 @dataclass(frozen=True)
@@ -29,84 +31,94 @@ class Lattice:
     def resolution(self) -> float:
         return self.points / self.width
 
+    @property
+    def positions(self) -> int:
+        # Up to the end's right-hand neighbour, and one more in case float32 rounds the end up.
+        return int(self.resolution) + 3
+
     def time(self, column: Tensor) -> Tensor:
         return (column - (self.points - 1) / 2) / self.resolution
 
 
-class LatticeTable(nn.Module, ABC):
-    """Reads a stored table if there is one, and otherwise computes only the stretch it needs."""
-
-    taps: Tensor
-
-    def __init__(self, lattice: Lattice, planes: int, reach: int, *, fixed: bool) -> None:
-        super().__init__()
-        self.lattice, self.reach, self.fixed = lattice, reach, fixed
-        # One spare position, in case float32 rounds the last moment up to it.
-        self.length = int(lattice.resolution) + 1 + reach
-        layout = torch.arange(planes)[:, None] * self.length + torch.arange(reach)
-        taps = self.select(layout[None])[0]
-        self.register_buffer("taps", taps.contiguous(), persistent=False)
-
-    @abstractmethod
-    def compute(
-        self, batch: Batch, first: Int64[Tensor, " batch"], length: int
-    ) -> Float[Tensor, "batch planes length"]:
-        """The table's columns from `first` on. A read at position p uses `reach` of them from p."""
-
-    @abstractmethod
-    def select(self, stretch: Tensor) -> Tensor:
-        """From (batch, planes, reach), pick what a read gives, as (batch, 2, ...)."""
-
-    def read(self, batch: Batch, position: Int64[Tensor, " batch"]) -> Tensor:
-        table = batch.stored_table(self._whole) if self.fixed else None
-        if table is None:
-            return self.select(self.compute(batch, position, self.reach))
-        taps = self.taps
-        index = position.add(batch.rows, alpha=table.stride(0)).unsqueeze(1) + taps.view(-1)
-        return table.view(-1).index_select(0, index.view(-1)).view(-1, *taps.shape)
-
-    def _whole(self, batch: Batch) -> Tensor:
-        return self.compute(batch, torch.zeros_like(batch.rows), self.length)
-
-
 @final
-class Views(LatticeTable):
-    """A signal in the fine window and, mean-pooled, in the coarse one. It is 0 off the timeline.
+class Views(nn.Module):
+    """Signals in the fine window and, mean-pooled, in the coarse one. They are 0 off the timeline.
 
-    A read is (batch, 2, scales, size, points).
+    A feature's table holds its samples, then its pooled samples once for each of the `ZOOM` ways
+    in which pools can line up with the lattice. So every view is one consecutive run of entries.
     """
 
-    def __init__(self, lattice: Lattice, signal: Signal, size: int, scales: int, *, fixed: bool):
-        self.signal, self.scales, self.points = signal, scales, lattice.points
-        self.margin = lattice.points * (ZOOM // 2) * (scales - 1)
-        super().__init__(lattice, scales * size, lattice.points + 2 * self.margin + 1, fixed=fixed)
+    stored_starts: Tensor
+    local_starts: Tensor
 
-    def compute(self, batch: Batch, first: Tensor, length: int) -> Tensor:
-        spare = (ZOOM - 1) * (self.scales - 1)
-        columns = torch.arange(length + spare, device=batch.device) - self.margin
-        times = self.lattice.time(first[:, None] + columns)
-        on_timeline = ((times >= 0) & (times <= 1))[:, None]
-        fine = self.signal(batch, times.clamp(0, 1)).transpose(1, 2) * on_timeline
+    def __init__(self, lattice: Lattice, signals: Sequence[Signal], scales: int, *, fixed: bool):
+        super().__init__()
+        self.lattice, self.signals, self.scales, self.fixed = lattice, signals, scales, fixed
+        starts = self._starts(lattice.positions)
+        pairs = torch.stack([starts[:-1], starts[1:]], dim=1)
+        self.register_buffer("stored_starts", pairs, persistent=False)
+        self.register_buffer("local_starts", self._starts(2), persistent=False)
+
+    def forward(
+        self, batch: Batch, position: Int64[Tensor, " batch"]
+    ) -> Float[Tensor, "batch 2 scales size points"]:
+        points = self.lattice.points
+        stored = batch.once(self._stored) if self.fixed else None
+        if stored is None:
+            entries = self.local_starts + torch.arange(points, device=batch.device)
+            return self._table(batch, position, 2)[..., entries].movedim(1, 3)
+        runs, offsets = stored
+        starts = self.stored_starts.index_select(0, position) + offsets
+        return runs.index_select(0, starts.view(-1)).view(*starts.shape, points)
+
+    def _stored(self, batch: Batch) -> tuple[Tensor, Tensor] | None:
+        """Every run in the stored table, and where each of this batch's features begins."""
+        if (table := batch.stored_table(self._whole)) is None:
+            return None
+        _, size, length = table.shape
+        features = torch.arange(0, size * length, length, device=batch.device)
+        offsets = features.add(batch.rows.view(-1, 1, 1, 1), alpha=size * length)
+        return table.view(-1).unfold(0, self.lattice.points, 1), offsets
+
+    def _whole(self, batch: Batch) -> Tensor:
+        return self._table(batch, torch.zeros_like(batch.rows), self.lattice.positions)
+
+    def _table(self, batch: Batch, first: Tensor, positions: int) -> Float[Tensor, "batch size _"]:
+        fine, pools = self._lengths(positions)
         if self.scales == 1:
-            return fine
-        coarse = sum(fine[..., shift : shift + length] for shift in range(ZOOM)) / ZOOM
-        return torch.cat([fine[..., :length], coarse], dim=1)
+            return self._sample(batch, first, fine)
+        margin = self.lattice.points * (ZOOM // 2)
+        samples = self._sample(batch, first - margin, (pools + 1) * ZOOM - 1)
+        pooled = samples.unfold(2, pools * ZOOM, 1).mean(dim=2)
+        alignments = (pooled[..., shift::ZOOM] for shift in range(ZOOM))
+        return torch.cat([samples[..., margin : margin + fine], *alignments], dim=2)
 
-    def select(self, stretch: Tensor) -> Tensor:
-        pair = torch.stack([stretch[..., :-1], stretch[..., 1:]], dim=1)
-        fine, *coarse = pair.chunk(self.scales, dim=2)
-        fine = fine[..., self.margin : self.margin + self.points]
-        return torch.stack([fine, *(view[..., ::ZOOM] for view in coarse)], dim=2)
+    def _starts(self, positions: int) -> Int64[Tensor, "positions scales 1"]:
+        fine, pools = self._lengths(positions)
+        position = torch.arange(positions)[:, None]
+        coarse = fine + position % ZOOM * pools + position // ZOOM
+        return torch.stack([position, coarse][: self.scales], dim=1)
+
+    def _lengths(self, positions: int) -> tuple[int, int]:
+        overhang = self.lattice.points - 1
+        return positions + overhang, math.ceil(positions / ZOOM) + overhang
+
+    def _sample(self, batch: Batch, first: Tensor, columns: int) -> Tensor:
+        times = self.lattice.time(first[:, None] + torch.arange(columns, device=batch.device))
+        on_timeline = times.clamp(0, 1)
+        samples = [signal(batch, on_timeline).transpose(1, 2) for signal in self.signals]
+        return torch.cat(samples, dim=1) * (times == on_timeline)[:, None]
 
 
 @final
-class Edges(LatticeTable):
-    """Where each channel's first and last observations in the fine window lie, and their values."""
+class Edges(nn.Module):
+    """Each channel's first and last value in the fine window, and the queries between the two."""
 
     queries: Tensor
 
-    def __init__(self, lattice: Lattice, channels: int) -> None:
-        super().__init__(lattice, 4 * channels, 2, fixed=True)
+    def __init__(self, lattice: Lattice) -> None:
+        super().__init__()
+        self.lattice = lattice
         self.register_buffer("queries", torch.arange(float(lattice.points)), persistent=False)
 
     def hold(
@@ -114,25 +126,35 @@ class Edges(LatticeTable):
         batch: Batch,
         position: Int64[Tensor, " batch"],
         values: Float[Tensor, "batch 2 channels points"],
-    ) -> Float[Tensor, "batch 2 channels points"]:
-        """Make values flat beyond the window's own observations, and 0 if it has none."""
-        first, first_value, last, last_value = self.read(batch, position).unbind(2)
+    ) -> None:
+        """In place, make values flat beyond the window's own observations, or 0 if it has none."""
+        stored = batch.once(self._stored)
+        edges = self._table(batch, position, 2) if stored is None else stored[batch.rows, position]
+        first, first_value, last, last_value = edges.unbind(2)
+        # Each weight is 0 or 1. On a CPU this is several times faster than `where`.
         queries = self.queries
-        return torch.where(queries < first, first_value, values).where(queries <= last, last_value)
+        values.lerp_(first_value, (first - queries).clamp_(0, 1))
+        values.lerp_(last_value, (queries - last).clamp_(0, 1))
 
-    def compute(self, batch: Batch, first: Tensor, length: int) -> Tensor:
+    def _stored(self, batch: Batch) -> Tensor | None:
+        table = batch.stored_table(self._whole)
+        return None if table is None else table.unfold(1, 2, 1).movedim(-1, 2)
+
+    def _whole(self, batch: Batch) -> Tensor:
+        return self._table(batch, torch.zeros_like(batch.rows), self.lattice.positions)
+
+    def _table(
+        self, batch: Batch, first: Tensor, positions: int
+    ) -> Float[Tensor, "batch positions 4 channels 1"]:
         points, resolution = self.lattice.points, self.lattice.resolution
-        start = first[:, None] + torch.arange(length, device=batch.device) - 0.5
+        start = first[:, None] + torch.arange(positions, device=batch.device) - 0.5
         _, earliest = batch.neighbours(self.lattice.time(start), inclusive="after")
         latest, _ = batch.neighbours(self.lattice.time(start + points))
         filled = earliest.exists & (earliest.distance <= self.lattice.width + batch.TOLERANCE)
-        planes = [
-            (earliest.distance * resolution - 0.5).where(filled, points),
+        edges = [
+            (earliest.distance * resolution - 0.5).ceil().where(filled, points),
             earliest.value * filled,
-            points - 0.5 - latest.distance * resolution,
+            (points - 0.5 - latest.distance * resolution).floor(),
             latest.value * filled,
         ]
-        return torch.cat(planes, dim=1)
-
-    def select(self, stretch: Tensor) -> Tensor:
-        return stretch.transpose(1, 2).unflatten(2, (4, -1, 1))
+        return torch.stack(edges, dim=1).movedim(3, 1)[..., None]

@@ -1,3 +1,4 @@
+from itertools import groupby
 from typing import final
 
 import torch
@@ -5,7 +6,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from itsframe import Batch, Imputer, Profile, Receptor
-from itsframe_plugins.layers import two_layers
+from itsframe_plugins.layers import TwoLayers
 from itsframe_plugins.receptors import SqexpInterpOptions
 from itsframe_plugins.receptors.density import Density
 from itsframe_plugins.receptors.lattice import Edges, Lattice, Views
@@ -18,23 +19,23 @@ class SqexpInterp(Receptor):
     def __init__(self, options: SqexpInterpOptions, profile: Profile, imputer: Imputer) -> None:
         super().__init__(options, profile, imputer)
         self.size, self.width = options.size, options.width
-        channels = len(profile.channels)
         typical = round(max(profile.mean_counts) * options.width)
         points = options.points or min(max(typical, FEWEST_POINTS), MOST_POINTS)
         self.lattice = lattice = Lattice(points, options.width)
 
         self.density = Density(options, profile) if options.density else None
-        signals = [(imputer, imputer.size), *([(self.density, channels)] if self.density else [])]
+        signals = [imputer] if self.density is None else [imputer, self.density]
         self.views = nn.ModuleList(
-            Views(lattice, signal.forward, size, options.scales, fixed=_learns_nothing(signal))
-            for signal, size in signals
+            Views(lattice, [signal.forward for signal in group], options.scales, fixed=fixed)
+            for fixed, group in groupby(signals, _learns_nothing)
         )
-        self.edges = Edges(lattice, channels) if imputer.interpolates else None
-        inputs = options.scales * sum(size for _, size in signals) * points
-        self.layers = two_layers(inputs, options.hidden, options.size).append(nn.ReLU())
+        self.edges = Edges(lattice) if imputer.interpolates else None
+        features = imputer.size + len(profile.channels) * options.density
+        inputs = features * options.scales * points
+        self.layers = TwoLayers(inputs, options.hidden, options.size)
 
     def forward(self, batch: Batch, moment: Tensor) -> Tensor:
-        return self.layers(self.look(batch, moment).flatten(1))
+        return self.layers(self.look(batch, moment).flatten(1)).relu_()
 
     def look(
         self, batch: Batch, moment: Float[Tensor, " batch"]
@@ -46,10 +47,10 @@ class SqexpInterp(Receptor):
         """
         place = moment * self.lattice.resolution
         position = place.long()
-        pairs = torch.cat([views.read(batch, position) for views in self.views], dim=3)
-        if self.edges is not None:
-            fine_values = pairs[:, :, 0, : self.imputer.size]
-            fine_values.copy_(self.edges.hold(batch, position, fine_values))
+        reads = [views(batch, position) for views in self.views]
+        pairs = reads[0] if len(reads) == 1 else torch.cat(reads, dim=3)
+        if (edges := self.edges) is not None:
+            edges.hold(batch, position, pairs.select(2, 0).narrow(2, 0, len(self.profile.channels)))
         left, right = pairs.unbind(1)
         return torch.lerp(left, right, place.frac().view(-1, 1, 1, 1))
 

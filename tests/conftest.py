@@ -1,0 +1,54 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from itsframe import hookimpl, registry
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+REAL_DATA = os.environ.get("ITSFRAME_DATA") and Path(os.environ["ITSFRAME_DATA"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own cache, data and working folders, and can reach only this machine."""
+    monkeypatch.setenv("ITSFRAME_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("ITSFRAME_DATA", str(tmp_path / "data"))
+    for name in "no_proxy", "NO_PROXY":
+        monkeypatch.setenv(name, "*")
+    monkeypatch.chdir(tmp_path)
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **keywords):
+        if host != "127.0.0.1":
+            raise socket.gaierror(f"tests do not connect to {host}")
+        return resolve(host, *arguments, **keywords)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not REAL_DATA:
+        pytest.skip("ITSFRAME_DATA is not set")
+    monkeypatch.setenv("ITSFRAME_DATA", str(REAL_DATA))
+
+
+@pytest.fixture
+def register():
+    """Adds records to the registry for one test."""
+
+    def add(*records, package="itsframe"):
+        class Plugin:
+            @hookimpl
+            def itsframe_records(self):
+                return records
+
+        registry.installed().add(Plugin(), package)
+
+    yield add
+    registry.installed.cache_clear()

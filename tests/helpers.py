@@ -1,0 +1,79 @@
+"""Small series, and models fitted to them."""
+
+import numpy as np
+import torch
+
+from itsframe import Batch, Classifier, Profile, SeriesSet, Store
+from itsframe.config import resolve
+from itsframe.harness.runner import prepare
+from itsframe.training.loop import train
+from itsframe.training.runtime import runtime
+
+CPU = torch.device("cpu")
+TINY = {"series": 60, "length": 40}
+MODELS = [
+    {"model": "cat"},
+    {"model": "cat_no_moment"},
+    {"receptor": {"learn_alpha": True, "points": 9, "width": 0.33}, "discriminator": "mlp"},
+    {"receptor": {"density": False, "scales": 1}, "policy": {"baseline": False}},
+    {"model": "cat", "table_megabytes": 0},
+]
+
+
+def random_channels(count, seed=0, most=30):
+    """Series of unequal spans, whose three channels are dense, sparse and often empty."""
+    generator = np.random.default_rng(seed)
+
+    def channel(fewest, most, start, span):
+        length = generator.integers(fewest, most + 1)
+        return start + span * generator.random(length), generator.normal(size=length)
+
+    sizes = {"dense": (most // 2, most), "sparse": (1, 5), "rare": (0, 1)}
+    frames = generator.uniform(50, 100, (count, 2))
+    return [{name: channel(*size, *frame) for name, size in sizes.items()} for frame in frames]
+
+
+def labelled(channels, **columns):
+    return SeriesSet.from_channels(channels, labels=np.arange(len(channels)) % 2, **columns)
+
+
+def random_series(count, seed=0):
+    age = np.random.default_rng(seed).uniform(20, 90, count)
+    return labelled(random_channels(count, seed), static={"age": age})
+
+
+def whole_batch(series, profile=None, table_bytes=2**30):
+    store = Store(series, profile or Profile.fit(series), CPU, table_bytes)
+    return Batch(store, torch.arange(len(series)))
+
+
+def observed(batch, row, name):
+    """One channel's times as fractions of the span, and its scaled values, by plain means."""
+    series, profile = batch.store.series, batch.store.profile
+    flat, start, end = series.recordings, series.start[row], series.end[row]
+    mine = (flat.owners() == series.recording[row]) & (flat.channel == flat.channels.index(name))
+    mine &= (flat.time >= start) & (flat.time <= end)
+    times = (flat.time[mine] - start) / (end - start) if end > start else flat.time[mine] * 0 + 0.5
+    return times, profile.channel_scaling.apply(flat.value[mine], profile.channels.index(name))
+
+
+def untrained(series, device=CPU, **settings):
+    """A classifier that is ready for gradient descent, and its training store."""
+    config = resolve(settings)
+    torch.manual_seed(config.settings.seed)
+    classifier = Classifier.untrained(config, Profile.fit(series), device)
+    store = classifier.store(series)
+    prepare(classifier, store, None)
+    return classifier, store
+
+
+def fitted(series, **settings):
+    classifier, store = untrained(series, **{"epochs": 2, "batch_size": 8} | settings)
+    with runtime(classifier.config.settings, CPU):
+        train(classifier.model, store, None, classifier.config.settings, lambda record: None)
+    return classifier
+
+
+def same_weights(first, second):
+    ours, theirs = first.model.state_dict(), second.model.state_dict()
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[k], theirs[k]) for k in ours)

@@ -1,0 +1,210 @@
+import csv
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics as reference
+
+import itsframe
+import toys
+from helpers import TINY, labelled, random_channels, random_series, same_weights, untrained
+from itsframe import SeriesSet, Step, TrainingError
+from itsframe.config import Settings
+from itsframe.training import metrics
+from itsframe.training.optimiser import Optimiser
+
+
+def run(**settings):
+    return itsframe.run(
+        progress=False, **{"dataset": TINY, "epochs": 3, "device": "cpu"} | settings
+    )
+
+
+def test_the_same_seed_gives_the_same_result_and_another_does_not():
+    first, again, other = run(seed=1), run(seed=1), run(seed=2)
+    assert same_weights(first.classifier, again.classifier)
+    assert first.history == again.history != other.history
+    assert first.result["metrics"] == again.result["metrics"]
+    prints = [each.result["fingerprints"] for each in (first, again, other)]
+    assert prints[0] == prints[1]
+    assert prints[0]["data"] == prints[2]["data"]
+    assert prints[0]["split"] != prints[2]["split"]
+
+
+def test_the_split_does_not_depend_on_the_model():
+    assert run().result["fingerprints"] == run(model="cat_no_moment").result["fingerprints"]
+
+
+def test_a_run_leaves_the_callers_torch_alone():
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    run(threads=threads + 1)
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
+    assert torch.tensor(1e-40) * 1 != 0
+
+
+def test_changing_test_data_changes_nothing_that_was_fitted(register, monkeypatch):
+    register(toys.record("dataset", toys.Given))
+    known, labels = random_channels(40), ["a", "b"] * 20
+    wild = {"dense": ([0, 1e9], [1e6, -1e6]), "another": ([1], [1])}
+    tests = [(random_channels(4, seed=1), "abab", 50), ([wild] * 7, "aabccc0", 1e6)]
+    runs = []
+    for channels, test_labels, age in tests:
+        static = {"age": np.r_[np.arange(40), [age] * len(channels)]}
+        series = SeriesSet.from_channels(
+            known + channels, labels=[*labels, *test_labels], static=static
+        )
+        monkeypatch.setattr(toys.Given, "series", series)
+        runs.append(run(dataset="toy"))
+    first, second = runs
+    assert first.classifier.profile == second.classifier.profile
+    assert same_weights(first.classifier, second.classifier)
+    assert first.history == second.history
+    assert second.result["metrics"]["test"]["accuracy"] <= 3 / 7
+
+
+@pytest.mark.parametrize(("monitor", "best"), [("brier", min), ("auroc", max)])
+def test_training_stops_early_and_restores_the_best_epoch(register, monitor, best):
+    register(toys.record("dataset", toys.Given))
+    outcome = run(dataset="toy", epochs=200, patience=4, monitor=monitor, learning_rate=0.01)
+    scores, result = [row[f"validation_{monitor}"] for row in outcome.history], outcome.result
+    assert result["best_epoch"] == scores.index(best(scores)) + 1
+    assert result["epochs"] == result["best_epoch"] + 4
+    kept, last = outcome.history[result["best_epoch"] - 1], outcome.history[-1]
+    restored = result["metrics"]["validation"]["log_loss"]
+    assert restored == kept["validation_log_loss"] != last["validation_log_loss"]
+
+
+def test_each_loss_term_is_logged():
+    terms = {name for name in run().history[0] if name.startswith("loss_")}
+    assert terms == {"loss_classification", "loss_policy", "loss_baseline"}
+
+
+def test_a_strangers_components_need_no_branch_in_the_trainer(register):
+    register(
+        toys.record("policy", toys.TwoUpdates),
+        toys.record("imputer", toys.LearnedImputer),
+        toys.record("receptor", toys.WindowMean),
+    )
+    for receptor in "sqexp_interp", "toy":
+        outcome = run(receptor=receptor, policy="toy", imputer="toy", out=receptor)
+        imputer = outcome.classifier.model.receptor.imputer
+        assert (imputer.steps, imputer.epochs) == (outcome.result["steps"], 3) == (3 * 2 * 2, 3)
+        assert {"loss_first", "loss_replay", "loss_size"} < set(outcome.history[0])
+        loaded = itsframe.load(receptor, "cpu")
+        assert loaded.model.receptor.imputer.trained_on == 42
+        assert same_weights(loaded, outcome.classifier)
+
+
+def test_a_model_without_parameters_is_only_fitted(register):
+    register(toys.record("model", toys.Prior))
+    outcome = run(model="toy", out="prior")
+    assert outcome.result["steps"] == 0
+    np.testing.assert_allclose(itsframe.load("prior").predict_proba(outcome.test), 0.5)
+    with Path("prior/history.csv").open() as lines:
+        assert list(csv.reader(lines)) == [["epoch"]]
+
+
+def test_a_non_finite_loss_stops_the_run_and_names_its_term(register):
+    register(toys.record("imputer", toys.Poisoned))
+    with pytest.raises(TrainingError, match="step 3 of epoch 1, the loss term 'poison' is nan"):
+        run(imputer="toy", batch_size=4, out="poisoned")
+    assert not Path("poisoned").exists()
+
+
+def test_divergence_points_at_the_learning_rate():
+    with pytest.raises(TrainingError, match="--learning-rate"):
+        run(learning_rate=1e30)
+
+
+def test_the_optimiser_equals_torchs_adam_and_averages_its_weights():
+    ours, theirs, idle = (torch.linspace(-1, 1, 5).requires_grad_() for _ in range(3))
+    optimiser = Optimiser([ours, idle], Settings(learning_rate=0.1, weight_decay=0.01), 1)
+    adam, average = torch.optim.Adam([theirs], 0.1, weight_decay=0.01), theirs.detach().clone()
+    for step in range(1, 30):
+        optimiser.step((ours - 0.3).pow(4).sum())
+        adam.zero_grad()
+        (theirs - 0.3).pow(4).sum().backward()
+        adam.step()
+        average += (theirs.detach() - average) / min(1 + step / 4, 4)
+    with optimiser.averaged():
+        torch.testing.assert_close(ours, average)
+    torch.testing.assert_close(ours, theirs)
+    assert torch.equal(idle, torch.linspace(-1, 1, 5))
+
+
+def test_the_gru_equals_torchs():
+    gru = untrained(random_series(4))[0].model.transition
+    cell, parts = (
+        torch.nn.GRUCell(51, 64),
+        itertools.product(["weight", "bias"], ["input", "state"]),
+    )
+    for theirs, (kind, side) in zip(cell.parameters(), parts, strict=True):
+        theirs.data = getattr(gru, f"{side}_{kind}").data.t()
+    _, store = untrained(random_series(4))
+    features, state = torch.randn(4, 51, requires_grad=True), torch.randn(4, 64, requires_grad=True)
+    step = Step(itsframe.Batch(store, torch.arange(4)), features, torch.zeros(4), 0.2)
+    outputs = gru(state, step), cell(features, state)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), [features, state]) for y in outputs))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_metrics_equal_scikit_learns(classes):
+    generator = np.random.default_rng(0)
+    labels, scores = generator.integers(classes, size=90), generator.dirichlet([1] * classes, 90)
+    guesses, one_hot = scores.argmax(axis=1), np.eye(classes)[labels]
+    ranked = (labels, scores[:, 1]) if classes == 2 else (one_hot, scores)
+    assert metrics.report(labels, scores) == pytest.approx(
+        {
+            "accuracy": reference.accuracy_score(labels, guesses),
+            "balanced_accuracy": reference.balanced_accuracy_score(labels, guesses),
+            "f1_macro": reference.f1_score(labels, guesses, average="macro"),
+            "auroc": reference.roc_auc_score(*ranked),
+            "auprc": reference.average_precision_score(*ranked),
+            "log_loss": reference.log_loss(labels, scores),
+            "brier": np.square(scores - one_hot).sum(axis=1).mean(),
+        }
+    )
+
+
+def test_ranking_metrics_are_absent_for_one_class():
+    report = metrics.report(np.zeros(3, int), np.array([[0.9, 0.1]] * 3))
+    assert (report["accuracy"], report["auroc"], report["auprc"]) == (1, None, None)
+
+
+def test_dependent_series_widen_the_interval():
+    labels, scores = np.repeat([0, 0, 0, 1] * 2, 100), np.tile([0.9, 0.1], (800, 1))
+    half = 1.96 * np.sqrt(0.75 * 0.25 / 800)
+    alone = metrics.accuracy_interval(labels, scores, None)
+    assert alone == pytest.approx([0.75 - half, 0.75 + half], abs=0.004)
+    low, high = metrics.accuracy_interval(labels, scores, np.arange(8).repeat(100).astype(str))
+    assert low <= 0.5 < high == 1
+
+
+def test_cat_learns_to_find_a_short_signal():
+    data = {"series": 2500, "length": 200, "signal_width": 0.1}
+    cat = run(dataset=data, epochs=25)
+    assert cat.result["metrics"]["test"]["accuracy"] > 0.9
+
+    batch = itsframe.Batch(cat.classifier.store(cat.test), torch.arange(len(cat.test)))
+    moments = cat.classifier.model.roll(batch).moments[1:].numpy()
+    start, end = cat.test.notes["signal_start"], cat.test.notes["signal_end"]
+
+    def share_on_signal(moments):
+        return np.mean((moments >= start) & (moments <= end))
+
+    assert share_on_signal(moments) > 1.5 * share_on_signal(np.roll(moments, 1, axis=1))
+
+
+def test_a_split_without_validation_trains_every_epoch(register, monkeypatch):
+    register(toys.record("dataset", toys.Given))
+    rows = np.arange(20)
+    monkeypatch.setattr(toys.Given, "series", labelled(random_channels(20)))
+    monkeypatch.setattr(
+        toys.Given, "split", lambda *_: itsframe.Split(rows[:16], rows[:0], rows[16:])
+    )
+    result = run(dataset="toy", epochs=5, patience=1).result
+    assert (result["epochs"], result["best_epoch"], result["metrics"]["validation"]) == (5, 5, None)
