@@ -4,7 +4,8 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args
 
 import tomli_w
 from pydantic import Field, ValidationError
@@ -15,6 +16,7 @@ from itsframe.registry import installed
 
 FORMAT_VERSION = 1
 PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
+NONE = "none"  # TOML has no null
 
 Layer = Mapping[str, Any]
 Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
@@ -28,7 +30,7 @@ class Settings(Options):
         0, ge=0, lt=2**63, description="Seeds the split, the weights and the batches."
     )
     epochs: int = Field(200, ge=1, description="Most passes over the training split.")
-    batch_size: int = Field(32, ge=1, description="Series in each training step.")
+    batch_size: int = Field(32, ge=1, le=2**31, description="Series in each training step.")
     learning_rate: float = Field(1e-3, gt=0, description="Adam's step size.")
     weight_decay: float = Field(1e-5, ge=0, description="Adam's L2 penalty.")
     averaging: float = Field(
@@ -62,19 +64,21 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of defaults does not change the run."""
         tables: dict[str, Any] = {
-            kind: {PLUGIN: choice.record.name}
-            | choice.options.model_dump(mode="json", exclude_none=True)
+            kind: {PLUGIN: choice.record.name} | choice.options.model_dump(mode="json")
             for kind, choice in self.choices.items()
         }
         return {**self.settings.model_dump(mode="json"), **tables}
 
     def to_toml(self) -> str:
-        return tomli_w.dumps({"format_version": FORMAT_VERSION} | self.to_dict())
+        layer = self.to_dict()
+        for kind in self.choices:
+            layer[kind] = {k: NONE if v is None else v for k, v in layer[kind].items()}
+        return tomli_w.dumps({"format_version": FORMAT_VERSION} | layer)
 
 
 def read_toml(path: Path) -> Layer:
     try:
-        layer = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        layer = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from error
     except ValueError as error:
@@ -108,7 +112,7 @@ def merge(*layers: Layer) -> dict[str, Any]:
     merged = dict(recipe)
     for layer, model in zip(stack, models, strict=True):
         # Where a layer only repeats the recipe of a model that a later one replaced, it gives way.
-        replaced = _recipe(model) if "model" in layer and model != models[-1] else {}
+        replaced = _recipe(model) if model != models[-1] else {}
         for key, value in layer.items():
             if key not in KINDS:
                 merged[key] = value
@@ -157,8 +161,10 @@ def _with_underscores(layer: Layer) -> dict[str, Any]:
 
 
 def _validate(schema: type[AnyOptions], values: Layer, owner: Record | None) -> AnyOptions:
+    nullable = [k for k, f in schema.model_fields.items() if NoneType in get_args(f.annotation)]
+    nulls = {key: None for key in nullable if values.get(key) == NONE}
     try:
-        return schema.model_validate(values)
+        return schema.model_validate({**values, **nulls})
     except ValidationError as error:
         lines = (_explain(problem, schema, owner) for problem in error.errors())
         raise UsageError("\n".join(lines)) from None

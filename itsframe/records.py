@@ -46,8 +46,8 @@ class Record:
     def load(self) -> Any:
         try:
             return pkgutil.resolve_name(self.target)
-        except (ImportError, AttributeError) as error:
-            raise UsageError(f"The {self.kind} '{self.name}' failed to load: {error}") from error
+        except Exception as error:
+            raise UsageError(f"The {self.kind} '{self.name}' failed to load: {error!r}") from error
 
 
 class Hooks:

@@ -21,6 +21,7 @@ def isolated(tmp_path, monkeypatch):
     for name in "no_proxy", "NO_PROXY":
         monkeypatch.setenv(name, "*")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("itsframe.data.sources.RETRIES", 0)
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *arguments, **keywords):

@@ -98,6 +98,7 @@ def test_list_gives_records(itsframe):
         ("run --policy random --policy.spread 1", "policy has no option --policy.spread"),
         ("run --receptor.width 2", "--receptor.width cannot be 2"),
         ("run --epochs many", "--epochs"),
+        ("run --epochs 2.7", "--epochs"),
         ("run --policy", "--policy"),
         ("run --config absent.toml", "absent.toml"),
         ("run --config broken.toml", "line 1"),
@@ -114,6 +115,7 @@ def test_a_mistake_exits_with_2_and_leaves_nothing(itsframe, command, message):
     Path("newer.toml").write_text("format_version = 2")
     printed = itsframe(command, status=2)
     assert message in printed.err
+    assert len(printed.err) < 1000
     assert not printed.out
     assert not list(Path().glob("runs/*"))
 

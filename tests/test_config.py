@@ -4,7 +4,7 @@ from importlib.metadata import EntryPoint
 import pytest
 
 import toys
-from itsframe import Record, UsageError
+from itsframe import Options, Record, UsageError
 from itsframe.config import resolve
 from itsframe.registry import Registry, installed
 
@@ -91,3 +91,12 @@ def test_every_built_in_record_loads_and_describes_its_options():
     for entry in installed().entries:
         assert isinstance(entry.record.load(), type)
         assert all(field.description for field in entry.record.options.model_fields.values())
+
+
+def test_an_option_set_to_none_survives_toml(register):
+    class Capped(Options):
+        cap: int | None = 5
+
+    register(toys.record("receptor", toys.WindowMean, options=Capped))
+    config = resolve({"receptor": {"plugin": "toy", "cap": None}})
+    assert resolve({"receptor": tomllib.loads(config.to_toml())["receptor"]}) == config

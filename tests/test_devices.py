@@ -68,7 +68,8 @@ def test_an_accelerator_repeats_itself_and_agrees_with_the_cpu(device, settings)
     ("gpus", "mps", "chosen"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
 )
 def test_auto_prefers_an_accelerator(monkeypatch, gpus, mps, chosen):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     monkeypatch.setattr(torch.mps, "is_available", lambda: mps)
     assert choose_device("auto").type == chosen
 

@@ -57,6 +57,8 @@ def test_a_subset_shares_its_observations():
     [
         (([0, 1], [1, np.inf]), "Series 0, channel 'x', has the value inf at time 1"),
         (([0, np.nan], [1, 2]), "at time nan"),
+        ((np.array(["NaT"], "datetime64[s]"), [1]), "at time nan"),
+        ((["noon"], [1]), "times of series 0 must be numbers"),
         (([0, 1, 2], [1, 2]), r"shape \(3,\) and values of shape \(2,\)"),
     ],
 )
@@ -132,3 +134,25 @@ def test_one_class_or_no_observations_is_refused():
         Profile.fit(random_series(1))
     with pytest.raises(UsageError, match="no observations"):
         Profile.fit(labelled([{}, {}]))
+
+
+def test_a_group_stays_in_one_split():
+    series = replace(random_series(100), groups=(np.arange(100) // 5).astype(str))
+    split = stratified_split(series, 0, validation=0.1, test=0.2)
+    assert [len(rows) for rows in split] == [70, 10, 20]
+    assert sum(len(set(series.groups[rows])) for rows in split) == 20
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "ns"])
+def test_dates_become_seconds_and_masked_values_are_dropped(unit):
+    times = np.array(["1970-01-02", "1970-01-03", "1970-01-04"], f"datetime64[{unit}]")
+    flat = SeriesSet.from_channels(
+        [{0: (times, np.ma.masked_equal([1, -999, 3], -999))}]
+    ).recordings
+    assert (flat.channels, flat.time.tolist()) == (("0",), [86400, 3 * 86400])
+
+
+@pytest.mark.parametrize("labels", [["a", None], [1.0, np.nan], [["a"], ["b"]]])
+def test_missing_or_nested_labels_are_refused(labels):
+    with pytest.raises(UsageError, match="label"):
+        SeriesSet.from_channels([{}, {}], labels=labels)

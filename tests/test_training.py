@@ -182,11 +182,14 @@ def test_dependent_series_widen_the_interval():
     assert alone == pytest.approx([0.75 - half, 0.75 + half], abs=0.004)
     low, high = metrics.accuracy_interval(labels, scores, np.arange(8).repeat(100).astype(str))
     assert low <= 0.5 < high == 1
+    assert metrics.accuracy_interval(labels[:4], scores[:4], None)[0] == pytest.approx(
+        0.51, abs=0.01
+    )
 
 
 def test_cat_learns_to_find_a_short_signal():
-    data = {"series": 2500, "length": 200, "signal_width": 0.1}
-    cat = run(dataset=data, epochs=25)
+    data = {"signal_width": 0.06}
+    cat = run(dataset=data, epochs=50)
     assert cat.result["metrics"]["test"]["accuracy"] > 0.9
 
     batch = itsframe.Batch(cat.classifier.store(cat.test), torch.arange(len(cat.test)))
@@ -208,3 +211,29 @@ def test_a_split_without_validation_trains_every_epoch(register, monkeypatch):
     )
     result = run(dataset="toy", epochs=5, patience=1).result
     assert (result["epochs"], result["best_epoch"], result["metrics"]["validation"]) == (5, 5, None)
+
+
+def test_loss_terms_of_one_name_add_up(register, monkeypatch):
+    register(toys.record("imputer", toys.LearnedImputer))
+    monkeypatch.setattr(
+        toys.LearnedImputer, "extra_losses", lambda *_: {"classification": torch.tensor(100.0)}
+    )
+    assert 100.3 < run(imputer="toy").history[0]["loss_classification"] < 102
+
+
+def test_a_weight_that_joins_late_takes_adams_first_step():
+    early, late = torch.zeros(1, requires_grad=True), torch.zeros(1, requires_grad=True)
+    optimiser = Optimiser([early, late], Settings(learning_rate=0.1), 1)
+    for weight in [early] * 50 + [late]:
+        optimiser.step(weight.sum())
+    assert late.item() == pytest.approx(-0.1)
+
+
+@pytest.mark.parametrize(
+    "parts", [(range(30), range(30, 40), range(29, 50)), ([True] * 50, [False] * 50, [False] * 50)]
+)
+def test_a_split_that_leaks_is_refused(register, monkeypatch, parts):
+    register(toys.record("dataset", toys.Given))
+    monkeypatch.setattr(toys.Given, "split", lambda *_: itsframe.Split(*map(np.array, parts)))
+    with pytest.raises(itsframe.UsageError, match="no row in it twice"):
+        run(dataset="toy")

@@ -71,7 +71,7 @@ class Prior(itsframe.Model):
 
     def __init__(self, options, profile, parts):
         super().__init__(options, profile, parts)
-        self.register_buffer("counts", torch.ones(len(profile.classes)))
+        self.register_buffer("counts", torch.empty(0))
 
     def fit(self, train, validation):
         print("a plugin that prints")

@@ -43,6 +43,7 @@ def _dispatch(tokens: list[str]) -> None:
         known = [name for argument in error.argument_collection for name in argument.names]
         raise UsageError(_unknown_flag(flag, known)) from None
     except CycloptsError as error:
+        error.verbose = False
         raise UsageError(str(error)) from None
     command(*bound.args, **bound.kwargs)
 

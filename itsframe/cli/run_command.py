@@ -3,12 +3,12 @@
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from cyclopts import App, Group, Parameter
+from cyclopts import App, Group, Parameter, Token
 from rich.console import Console
 from rich.table import Table
 
@@ -106,6 +106,8 @@ def _command(flags: list[Flag], action: Callable[[dict[str, Any]], None]) -> Any
             help=flag.help,
             group=flag.group,
             show_default=flag.default is not None and str(flag.default),
+            # cyclopts' own converter would round 2.7.
+            converter=_whole_number if flag.annotation in (int, int | None) else None,
             negative=() if flag in OWN_FLAGS else None,
         )
         parameters.append(
@@ -121,6 +123,10 @@ def _command(flags: list[Flag], action: Callable[[dict[str, Any]], None]) -> Any
     return command
 
 
+def _whole_number(annotation: Any, tokens: Sequence[Token]) -> int:
+    return int(tokens[0].value)
+
+
 def _layer(flags: list[Flag], typed: Layer) -> dict[str, Any]:
     layer: dict[str, Any] = {}
     for parameter, value in typed.items():
@@ -134,7 +140,7 @@ def _run(config: Config, out: Path | None, as_json: bool) -> None:
     from itsframe.harness.runner import execute
 
     model, dataset = (config.choices[kind].record.name for kind in ("model", "dataset"))
-    out = out or fresh_folder(Path("runs", f"{model}-{dataset}"))
+    out = out.expanduser() if out else fresh_folder(Path("runs", f"{model}-{dataset}"))
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not spoil the JSON
         result = execute(config, out, progress=True).result
     print(f"Saved in {out}", file=sys.stderr)

@@ -13,7 +13,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def read(self) -> SeriesSet:
-        """All the labelled series. They depend on the options alone, never on the run's seed."""
+        """All the labelled series. They never depend on the run's seed."""
 
     def split(self, series: SeriesSet, seed: int) -> Split:
         return stratified_split(series, seed, validation=0.1, test=0.1)

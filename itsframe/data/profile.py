@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from itsframe.data.series import Floats, Indices, SeriesSet
+from itsframe.data.columns import Floats, Indices
+from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 
 TRIMMED_SHARE = 0.01

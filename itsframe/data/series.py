@@ -9,11 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from itsframe.data.columns import Floats, Indices, Texts, as_floats, as_labels
 from itsframe.errors import UsageError
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Texts = NDArray[np.str_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +44,7 @@ class Recordings:
         """
         given = {"time": time, "value": value, "uncertainty": uncertainty}
         columns: dict[str, NDArray[Any]]
-        columns = {k: np.asarray(v, np.float64) for k, v in given.items() if v is not None}
+        columns = {k: as_floats(v, f"Each {k}") for k, v in given.items() if v is not None}
         columns["recording"] = np.asarray(recording, np.int64)
         columns["channel"] = np.asarray(channel, np.int64)
         _check_observations(columns, count, channels)
@@ -133,8 +130,8 @@ class SeriesSet:
             positions,
             *recordings.extents(),
             ids=np.asarray(positions if ids is None else ids, np.str_),
-            labels=None if labels is None else np.asarray(labels, np.str_),
-            static={k: np.asarray(v, np.float64) for k, v in (static or {}).items()},
+            labels=None if labels is None else as_labels(labels),
+            static={k: as_floats(v, f"The covariate '{k}'") for k, v in (static or {}).items()},
             notes={k: np.asarray(v) for k, v in (notes or {}).items()},
         )
 
@@ -143,19 +140,21 @@ class SeriesSet:
         cls, series: Sequence[Mapping[str, tuple[ArrayLike, ArrayLike]]], **columns: Any
     ) -> Self:
         """Build from one `{channel: (times, values)}` a series. `columns` go to `whole`."""
-        channels = sorted({name for one in series for name in one})
+        if not all(isinstance(one, Mapping) for one in series):
+            raise UsageError("Give a list with one {channel: (times, values)} for each series.")
+        channels = sorted({str(name) for one in series for name in one})
         position = {name: index for index, name in enumerate(channels)}
         places, times, values = [], [np.empty(0)], [np.empty(0)]
         for index, one in enumerate(series):
             for name, (time, value) in one.items():
-                times.append(np.asarray(time, np.float64))
-                values.append(np.asarray(value, np.float64))
+                times.append(as_floats(time, f"The times of series {index}"))
+                values.append(as_floats(value, f"The values of series {index}"))
                 if times[-1].ndim != 1 or times[-1].shape != values[-1].shape:
                     raise UsageError(
                         f"Series {index}, channel '{name}', has times of shape {times[-1].shape} "
                         f"and values of shape {values[-1].shape}. Give two lists of one length."
                     )
-                places.append((index, position[name], len(times[-1])))
+                places.append((index, position[str(name)], len(times[-1])))
         recording, channel, lengths = np.array(places, np.int64).reshape(-1, 3).T
         recordings = Recordings.from_observations(
             len(series),

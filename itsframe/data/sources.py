@@ -9,6 +9,8 @@ import pooch
 from itsframe.errors import UsageError
 from itsframe.files import cache_folder
 
+RETRIES = 2
+
 
 @dataclass(frozen=True)
 class Source:
@@ -41,7 +43,9 @@ class Source:
         if found := self.find():
             return found
         try:
-            return Path(pooch.retrieve(self.url, self.sha256, self.name, self.download_folder))
+            registry, urls = {self.name: self.sha256}, {self.name: self.url}
+            fetcher = pooch.Pooch(self.download_folder, "", registry, urls, retry_if_failed=RETRIES)
+            return Path(fetcher.fetch(self.name, progressbar=True))
         except (OSError, ValueError) as error:
             raise UsageError(
                 f"Could not download {self.url}\n"

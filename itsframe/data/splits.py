@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from itsframe.data.series import Indices, SeriesSet, digest
+from itsframe.data.columns import Floats, Indices, Texts
+from itsframe.data.series import SeriesSet, digest
 
 
 class Split(NamedTuple):
@@ -24,21 +25,30 @@ def stratified_split(
     """Draw a split in which each class keeps its share, and at least one training series.
 
     `test` is a share of all the series, or the rows of a published test set. `validation` is a
-    share of all the series that the draw is made from.
+    share of all the series that the draw is made from. A group of series is drawn whole, and counts
+    as one series with its first member's label.
     """
     assert series.labels is not None
     if isinstance(test, np.ndarray):
         fixed, test_share = test, 0.0
     else:
         fixed, test_share = np.empty(0, np.int64), test
-    rows = np.random.default_rng(seed).permutation(np.setdiff1d(np.arange(len(series)), fixed))
-    _, classes, sizes = np.unique(series.labels[rows], return_inverse=True, return_counts=True)
-    rows = rows[classes.argsort(kind="stable")]
+    rows = np.setdiff1d(np.arange(len(series)), fixed)
+    groups = rows if series.groups is None else series.groups[rows]
+    _, leaders, group = np.unique(groups, return_index=True, return_inverse=True)
+    parts = _draw(series.labels[rows[leaders]], np.cumsum([test_share, validation]), seed)
+    drawn, held_out, train = (rows[np.isin(group, part)] for part in parts)
+    return Split(train, held_out, np.union1d(drawn, fixed))
+
+
+def _draw(labels: Texts, shares: Floats, seed: int) -> list[Indices]:
+    """Shuffle the positions of `labels`, and cut them at the cumulative `shares`."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    _, classes, sizes = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
+    by_class = shuffled[classes.argsort(kind="stable")]
     # Any prefix of this order holds the classes in proportion, and each one's last member is late.
-    rank = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    rank = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
     size = np.repeat(sizes, sizes)
     order = np.where(rank + 1 == size, 1.0, (rank + 0.5) / size).argsort(kind="stable")
-    shares = np.cumsum([test_share, validation])
-    cuts = np.minimum(np.rint(shares * len(rows)).astype(int), len(rows) - len(sizes))
-    drawn, held_out, train = np.split(rows[order], cuts)
-    return Split(np.sort(train), np.sort(held_out), np.union1d(drawn, fixed))
+    cuts = np.minimum(np.rint(shares * len(labels)).astype(int), len(labels) - len(sizes))
+    return np.split(by_class[order], cuts)

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from itsframe.config import Config
-from itsframe.data.series import Floats, SeriesSet
+from itsframe.data.columns import Floats
+from itsframe.data.series import SeriesSet
 from itsframe.errors import ItsframeError, UsageError
 from itsframe.files import write_atomically
 from itsframe.training import model_file
@@ -25,10 +26,10 @@ HISTORY, PREDICTIONS = "history.csv", "predictions.csv"
 FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
-def load(run_dir: str | PathLike[str], device: str = "auto") -> Classifier:
+def load(run_dir: str | PathLike[str], device: object = "auto") -> Classifier:
     """Open the model of a finished run, given its folder or the model file itself."""
-    path = Path(run_dir)
-    return model_file.read(path / MODEL if path.is_dir() else path, choose_device(device))
+    path = Path(run_dir).expanduser()
+    return model_file.read(path / MODEL if path.is_dir() else path, choose_device(str(device)))
 
 
 def fresh_folder(stem: Path) -> Path:
@@ -45,9 +46,10 @@ def fresh_folder(stem: Path) -> Path:
 @contextmanager
 def claim(folder: Path, config: Config) -> Iterator[None]:
     """Reserve the folder before any work is done, and release it if the run leaves nothing."""
-    if taken := [n for n in (RESULT, MODEL, HISTORY, PREDICTIONS, CONFIG) if (folder / n).exists()]:
-        raise UsageError(f"{folder} already holds {taken[0]}. Choose another --out, or remove it.")
     with _creating(folder):
+        for name in RESULT, MODEL, HISTORY, PREDICTIONS, CONFIG:
+            if (folder / name).exists():
+                raise UsageError(f"{folder} already holds {name}. Choose another --out.")
         (folder / CONFIG).touch(exist_ok=False)  # of two runs that start at once, one fails here
     try:
         _write(folder / CONFIG, config.to_toml().encode())

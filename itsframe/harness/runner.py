@@ -7,6 +7,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import torch
 from rich.console import Console
 
@@ -50,7 +51,7 @@ def run(
     Nothing is written unless `out` names a folder.
     """
     resolved = resolve({} if config is None else read_toml(Path(config)), settings)
-    return execute(resolved, None if out is None else Path(out), progress=progress)
+    return execute(resolved, None if out is None else Path(out).expanduser(), progress=progress)
 
 
 def execute(config: Config, out: Path | None, *, progress: bool) -> Run:
@@ -128,6 +129,11 @@ def _checked_split(dataset: Dataset, series: SeriesSet, seed: int) -> Split:
     if series.labels is None:
         raise UsageError("The data set has no labels, so there is nothing to train on.")
     split = dataset.split(series, seed)
+    rows = np.concatenate(split)
+    if rows.dtype.kind not in "iu" or len(np.intersect1d(rows, range(len(series)))) < len(rows):
+        raise UsageError(
+            "The data set's split must be three arrays of row numbers, with no row in it twice."
+        )
     if not len(split.train) or not len(split.test):
         raise UsageError(
             f"The data set's {len(series)} series are too few: the split leaves "

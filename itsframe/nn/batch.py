@@ -111,10 +111,10 @@ class Batch:
         nudge = (times - times.detach())[:, None]
 
         def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
-            key = self.store.keys.take(index)
+            key = self.store.keys[index]
             exists = key <= edge if sign > 0 else key >= edge
             offset = (key.where(exists, edge) - query) / span_ticks - nudge
-            value = self.store.values.take(index) * exists
+            value = self.store.values[index] * exists
             return Neighbour(exists, (sign * offset).clamp(min=0), value)
 
         return side(after - 1, segment + first, -1), side(after, segment + last, +1)

@@ -23,7 +23,7 @@ class Component(nn.Module):
         """Fit state before gradient descent starts. A component's own parts are fitted first."""
 
     def extra_losses(self, batch: Batch) -> Losses:
-        """Terms to add to each step's loss, such as a reconstruction error."""
+        """Terms to add to each step's loss, such as a reconstruction error. Namesakes add up."""
         return {}
 
     def end_step(self) -> None:

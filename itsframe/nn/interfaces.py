@@ -17,6 +17,8 @@ class Imputer(Component, ABC):
     """Features of a series at any query times."""
 
     size: int
+    fixed: ClassVar[bool] = False
+    """Whether the features never change once it is fitted, so that they may be tabulated."""
     interpolates: ClassVar[bool] = False
     """Whether the features are one value a channel, on a curve through its observations."""
 

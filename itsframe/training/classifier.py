@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from itsframe.config import Config
+from itsframe.data.columns import Floats, Texts
 from itsframe.data.profile import Profile
-from itsframe.data.series import Floats, SeriesSet, Texts
+from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 from itsframe.nn.model import Model, build_model
 from itsframe.nn.store import Store
@@ -37,6 +38,8 @@ class Classifier:
 
     def predict_proba(self, series: SeriesSet) -> Floats:
         """A row for each series, and a column for each of `classes_`."""
+        if not isinstance(series, SeriesSet):
+            raise UsageError("Give a SeriesSet, such as itsframe.SeriesSet.from_channels makes.")
         if not len(series):
             return np.empty((0, len(self.profile.classes)))
         channels = series.recordings.channels

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from itsframe.config import Settings
-from itsframe.data.series import Floats
+from itsframe.data.columns import Floats
 from itsframe.errors import TrainingError
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses, components
@@ -43,7 +43,8 @@ class Stepper:
     def __call__(self, batch: Batch) -> Iterator[Losses]:
         for terms in self._model.losses(batch):
             for component in self._components:
-                terms.update(component.extra_losses(batch))
+                for name, term in component.extra_losses(batch).items():
+                    terms[name] = terms[name] + term if name in terms else term
             self.optimiser.step(torch.stack(list(terms.values())).sum())
             for component in self._components:
                 component.end_step()

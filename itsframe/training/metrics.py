@@ -6,10 +6,11 @@ from functools import partial
 from typing import get_args
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from itsframe.config import Metric
-from itsframe.data.series import Floats, Indices, Texts
+from itsframe.data.columns import Floats, Indices, Texts
 from itsframe.errors import UsageError
 
 LOWER_IS_BETTER = "log_loss", "brier"
@@ -37,16 +38,14 @@ def monitor(name: Metric, labels: Indices, probabilities: Floats) -> tuple[dict[
 
 
 def accuracy_interval(labels: Indices, probabilities: Floats, groups: Texts | None) -> list[float]:
-    """A 95% bootstrap interval. Groups are drawn whole, as their series are not independent."""
+    """Wilson's 95% interval; or, if series depend on each other, a bootstrap over their groups."""
     right = probabilities.argmax(axis=1) == labels
-    generator = np.random.default_rng(0)
     if groups is None:
-        draws = generator.binomial(len(right), right.mean(), BOOTSTRAP_DRAWS) / len(right)
-    else:
-        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        hits = np.bincount(group, right)
-        picks = (generator.integers(len(sizes), size=len(sizes)) for _ in range(BOOTSTRAP_DRAWS))
-        draws = np.array([hits[pick].sum() / sizes[pick].sum() for pick in picks])
+        return list(map(float, binomtest(right.sum(), len(right)).proportion_ci(method="wilson")))
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    hits, generator = np.bincount(group, right), np.random.default_rng(0)
+    picks = (generator.integers(len(sizes), size=len(sizes)) for _ in range(BOOTSTRAP_DRAWS))
+    draws = [hits[pick].sum() / sizes[pick].sum() for pick in picks]
     return np.quantile(draws, [0.025, 0.975]).tolist()
 
 

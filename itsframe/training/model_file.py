@@ -43,7 +43,15 @@ def read(path: Path, device: torch.device) -> Classifier:
     config = resolve(contents["config"], with_dataset=False)
     with torch.random.fork_rng([]):
         classifier = Classifier.untrained(config, Profile(**contents["profile"]), device)
-    classifier.model.load_state_dict(weights)
+    for name, buffer in classifier.model.named_buffers():
+        if name in weights:
+            buffer.resize_(weights[name].shape)  # `fit` may have set its size
+    try:
+        classifier.model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise UsageError(
+            f"{path} does not fit the installed version of a plugin: {error}"
+        ) from error
     return classifier
 
 

@@ -18,8 +18,11 @@ class Optimiser:
 
     def __init__(self, weights: Sequence[Tensor], settings: Settings, epoch_steps: int) -> None:
         self._weights, self._settings = list(weights), settings
-        self._moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
-        self._count = torch.zeros((), device=weights[0].device)
+        self._counts = torch.zeros(len(weights), device=weights[0].device)
+        self._adam_state = [
+            (torch.zeros_like(weight), torch.zeros_like(weight), count)
+            for weight, count in zip(weights, self._counts, strict=True)
+        ]
         self._average = [weight.detach().clone() for weight in weights]
         self._horizon = max(settings.averaging * epoch_steps, 1)
         self.steps = 0
@@ -29,16 +32,17 @@ class Optimiser:
             weight.grad = None
         loss.backward()
         self.steps += 1
-        live = [
-            (weight, weight.grad, *moments)
-            for weight, moments in zip(self._weights, self._moments, strict=True)
-            if weight.grad is not None
-        ]
-        weights, gradients, means, squares = map(list, zip(*live, strict=True))
+        self._counts += 1
+        live = []
+        for weight, (mean, square, count) in zip(self._weights, self._adam_state, strict=True):
+            if weight.grad is None:
+                count -= 1
+            else:
+                live.append((weight, weight.grad, mean, square, count))
+        weights, gradients, means, squares, counts = map(list, zip(*live, strict=True))
         with torch.no_grad():
             torch._fused_adam_(
-                *(weights, gradients, means, squares, []),
-                [self._count.fill_(self.steps)] * len(live),
+                *(weights, gradients, means, squares, [], counts),
                 lr=self._settings.learning_rate,
                 weight_decay=self._settings.weight_decay,
                 beta1=0.9,

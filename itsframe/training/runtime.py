@@ -11,7 +11,9 @@ from itsframe.errors import UsageError
 
 
 def choose_device(name: str) -> torch.device:
-    present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.is_available(), "cpu": 1}
+    # A GPU is counted even if its driver is too old for this torch.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = {"cuda": gpus, "mps": torch.mps.is_available(), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in present.items() if count))
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
@@ -30,7 +32,7 @@ def runtime(settings: Settings, device: torch.device) -> Iterator[None]:
     """Seed and tune torch for a run, then give the caller back its own threads and random state."""
     threads = torch.get_num_threads()
     gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, device_type="cuda"):
+    with torch.random.fork_rng(gpus, device_type="cuda"), torch.enable_grad():
         torch.manual_seed(settings.seed)
         torch.set_num_threads(settings.threads)
         # Weight decay drives unused weights towards denormals, on which a CPU crawls.

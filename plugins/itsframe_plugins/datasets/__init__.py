@@ -48,6 +48,8 @@ class PhysionetOptions(Options):
     def tests_on_unseen_sets(self) -> Self:
         if self.split == "sets" and set(self.train.split(",")) & set(self.test.split(",")):
             raise ValueError("a set cannot be in both --dataset.train and --dataset.test")
+        if self.split == "random" and (self.train, self.test) != ("a", "b"):
+            raise ValueError("--dataset.split random takes no --dataset.train or --dataset.test")
         return self
 
 

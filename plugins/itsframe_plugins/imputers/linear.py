@@ -7,7 +7,7 @@ from itsframe import Batch, Imputer, Options, Profile
 
 @final
 class LinearImputer(Imputer):
-    interpolates = True
+    fixed = interpolates = True
 
     def __init__(self, options: Options, profile: Profile) -> None:
         super().__init__(options, profile)

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from itsframe import Batch, Component, Profile, Store
 from itsframe_plugins.receptors import SqexpInterpOptions
 
-KNOTS_PER_KERNEL = 16  # in a stretch of 1 / sqrt(alpha); the error is then 0.001 an observation
+KNOTS_PER_KERNEL = 16  # in a stretch of 1 / sqrt(alpha); the error is then 0.002 an observation
 ALPHA_RANGE = 10.0
-GAIN = 0.3
+GAIN = 0.15  # the usual spread of the output: any more, and chance sampling is overfitted
 
 
 @final
@@ -24,6 +24,7 @@ class Density(Component):
 
     def __init__(self, options: SqexpInterpOptions, profile: Profile) -> None:
         super().__init__(options, profile)
+        self.fixed = not options.learn_alpha
         sharpest = options.alpha * (ALPHA_RANGE if options.learn_alpha else 1)
         self.bins = math.ceil(KNOTS_PER_KERNEL * math.sqrt(sharpest))
         self.drift = nn.Parameter(torch.zeros(())) if options.learn_alpha else None

@@ -3,7 +3,7 @@
 A window is centred on a whole *position* p, the moment p / resolution, and its queries are the
 lattice columns from p on. A read gives the windows at p and at p + 1, for the caller to blend.
 It comes from the stored table if there is one, and otherwise from a table of just those two
-positions. Either way it does not touch the rest of the series.
+positions.
 """
 
 import math

@@ -24,10 +24,10 @@ class SqexpInterp(Receptor):
         self.lattice = lattice = Lattice(points, options.width)
 
         self.density = Density(options, profile) if options.density else None
-        signals = [imputer] if self.density is None else [imputer, self.density]
+        signals: list[Imputer | Density] = [imputer, *filter(None, [self.density])]
         self.views = nn.ModuleList(
             Views(lattice, [signal.forward for signal in group], options.scales, fixed=fixed)
-            for fixed, group in groupby(signals, _learns_nothing)
+            for fixed, group in groupby(signals, lambda signal: signal.fixed)
         )
         self.edges = Edges(lattice) if imputer.interpolates else None
         features = imputer.size + len(profile.channels) * options.density
@@ -53,7 +53,3 @@ class SqexpInterp(Receptor):
             edges.hold(batch, position, pairs.select(2, 0).narrow(2, 0, len(self.profile.channels)))
         left, right = pairs.unbind(1)
         return torch.lerp(left, right, place.frac().view(-1, 1, 1, 1))
-
-
-def _learns_nothing(module: nn.Module) -> bool:
-    return not any(weight.requires_grad for weight in module.parameters())
