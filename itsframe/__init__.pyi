@@ -1,5 +1,7 @@
 from .architectures.glimpse import Glimpse as Glimpse
 from .architectures.options import GlimpseOptions as GlimpseOptions
+from .architectures.options import SweepOptions as SweepOptions
+from .architectures.sweep import Sweep as Sweep
 from .data.cache import cached as cached
 from .data.dataset import Dataset as Dataset
 from .data.profile import Profile as Profile
@@ -26,8 +28,11 @@ from .nn.interfaces import Rollout as Rollout
 from .nn.interfaces import Transition as Transition
 from .nn.model import Model as Model
 from .nn.model import Parts as Parts
-from .nn.step import Step as Step
 from .nn.store import Store as Store
+from .nn.timeline import Sampling as Sampling
+from .nn.timeline import Schedule as Schedule
+from .nn.timeline import Step as Step
+from .nn.timeline import Timeline as Timeline
 from .records import Options as Options
 from .records import Record as Record
 from .records import hookimpl as hookimpl

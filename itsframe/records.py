@@ -38,6 +38,8 @@ class Record:
     citation: str = ""
     recipe: Mapping[str, Any] = field(default_factory=dict)
     """For a model: a config that names a plugin for each of its slots, under the user's own."""
+    extra: str = ""
+    """The package's optional extra that installs what the class imports."""
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -47,7 +49,10 @@ class Record:
         try:
             return pkgutil.resolve_name(self.target)
         except Exception as error:
-            raise UsageError(f"The {self.kind} '{self.name}' failed to load: {error!r}") from error
+            message = f"The {self.kind} '{self.name}' failed to load: {error!r}"
+            if self.extra and isinstance(error, ImportError):
+                message += f'\nIt needs an extra. In a clone: pip install ".[{self.extra}]"'
+            raise UsageError(message) from error
 
 
 class Hooks:

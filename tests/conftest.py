@@ -3,12 +3,14 @@ import socket
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from itsframe import hookimpl, registry
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+torch.set_num_threads(1)
 
 REAL_DATA = os.environ.get("ITSFRAME_DATA") and Path(os.environ["ITSFRAME_DATA"]).resolve()
 

@@ -6,18 +6,24 @@ import torch
 from itsframe import Batch, Classifier, Profile, SeriesSet, Store
 from itsframe.config import resolve
 from itsframe.harness.runner import prepare
+from itsframe.registry import installed
 from itsframe.training.loop import train
 from itsframe.training.runtime import runtime
 
 CPU = torch.device("cpu")
 TINY = {"series": 60, "length": 40}
-MODELS = [
-    {"model": "cat"},
-    {"model": "cat_no_moment"},
+ALL = installed().names("model")
+SWEEPS = [n for n in ALL if installed().find("model", n).record.target == "itsframe:Sweep"]
+CLASSICAL = [{"model": "boosted"}, {"model": "minirocket"}]
+NEURAL = [
+    *({"model": name} for name in ALL if {"model": name} not in CLASSICAL),
+    *({"model": {"plugin": name, "times": "observations"}} for name in ("gru_d", "ipn", "ncde")),
+    {"model": "ode_rnn", "imputer": "spline", "transition": "lstm", "table_megabytes": 0},
     {"receptor": {"learn_alpha": True, "points": 9, "width": 0.33}, "discriminator": "mlp"},
     {"receptor": {"density": False, "scales": 1}, "policy": {"baseline": False}},
     {"model": "cat", "table_megabytes": 0},
 ]
+MODELS = NEURAL + CLASSICAL
 
 
 def random_channels(count, seed=0, most=30):

@@ -8,8 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import literal
 from helpers import labelled, observed, random_channels, random_series, whole_batch
-from itsframe import Batch, Profile, Recordings, SeriesSet, Step
+from itsframe import Batch, Profile, Recordings, SeriesSet, Timeline
 
 seeds = st.integers(0, 10**6)
 
@@ -62,16 +63,17 @@ def test_windows(seed):
 
 
 @given(seeds)
-def test_a_step_knows_how_each_channel_was_sampled(seed):
+def test_a_timeline_knows_how_each_channel_was_sampled(seed):
     batch = awkward_batch(seed)
-    moment = random_times(batch, seed, 1)[:, 0].clamp(0, 1)
-    step = Step(batch, torch.zeros(len(batch), 1), moment, 0.2)
-    for row, column, times, _ in each_channel(batch):
-        now = moment[row].item()
-        nearby = (np.abs(times - now) <= 0.1).sum()
-        assert (step.count[row, column], step.mask[row, column]) == (nearby, nearby > 0)
-        since = (now - max(times[times <= now], default=0)) * batch.span[row].item()
-        assert step.since[row, column].item() == pytest.approx(since, abs=1e-5)
+    ends = random_times(batch, seed, 4).sort().values
+    sampling = Timeline(batch, ends).sampling
+    for row in range(len(batch)):
+        series = literal.Series(batch, row, ends[row].double().tolist())
+        found = sampling.counts, sampling.mask, sampling.mean, sampling.last, sampling.since
+        expected = series.count, series.m, series.x, series.last, series.delta
+        torch.testing.assert_close([part[row] for part in found[:4]], list(expected[:4]))
+        if ends[row, 0] >= 0 and series.span:
+            torch.testing.assert_close(found[4][row], expected[4])
 
 
 def test_interpolation_is_differentiable_in_time():

@@ -96,6 +96,7 @@ def test_list_gives_records(itsframe):
         ("run --receptor.widht 0.3", "Did you mean '--receptor.width'?"),
         ("run --epocs=3", "Did you mean '--epochs'?"),
         ("run --policy random --policy.spread 1", "policy has no option --policy.spread"),
+        ("run --model gru_d --policy random", "The model 'gru_d' has no policy"),
         ("run --receptor.width 2", "--receptor.width cannot be 2"),
         ("run --epochs many", "--epochs"),
         ("run --epochs 2.7", "--epochs"),

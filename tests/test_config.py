@@ -21,7 +21,7 @@ def test_toml_holds_the_whole_config():
     config = resolve({"dataset": {"plugin": "ucr", "name": "PLAID"}, "policy": {"spread": 0.1}})
     written = tomllib.loads(config.to_toml())
     assert written.pop("format_version") == 1
-    assert written["transition"] == {"plugin": "gru", "size": 64}
+    assert written["model"] == {"plugin": "cat", "moments": 3}
     assert resolve(written) == config
 
 

@@ -6,8 +6,8 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 import itsframe
 import toys
-from helpers import MODELS, TINY, random_series
-from itsframe import Batch, Classifier, Profile, Step, UsageError
+from helpers import MODELS, NEURAL, TINY, random_series
+from itsframe import Batch, Classifier, Profile, UsageError
 from itsframe.config import resolve
 from itsframe.harness.runner import prepare
 from itsframe.training.loop import Stepper
@@ -35,12 +35,18 @@ def train_on_a_fake_device(**settings):
         prepare(classifier, store, None)
         stepper = Stepper(classifier.model.train(), classifier.config.settings, len(store))
         batch = next(Batch.split(store, 4, shuffle=True))
-        step = Step(batch, batch.covariates, batch.span, 0.1)
         terms = [term for terms in stepper(batch) for term in terms.values()]
-        return [*terms, classifier.model.eval()(batch), step.mask, step.since]
+        return [*terms, classifier.model.eval()(batch)]
 
 
-@pytest.mark.parametrize("settings", [*MODELS, {"receptor": "toy"}], ids=str)
+# The solver libraries read their clock, which a fake tensor cannot give.
+SOLVED = {"cde", "ode_gru"}
+UNSOLVED = [s for s in NEURAL if resolve(s).choices["transition"].record.name not in SOLVED]
+
+
+@pytest.mark.parametrize(
+    "settings", [*UNSOLVED, {"receptor": "toy", "transition": "gru_decay"}], ids=str
+)
 def test_every_tensor_is_made_on_the_models_device(settings, register):
     register(toys.record("receptor", toys.WindowMean))
     assert {tensor.device.type for tensor in train_on_a_fake_device(**settings)} == {"meta"}

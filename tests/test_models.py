@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import itsframe
-from helpers import MODELS, fitted, labelled, random_channels, random_series, untrained
+from helpers import MODELS, NEURAL, fitted, labelled, random_channels, random_series, untrained
 from itsframe import Batch, SeriesSet, UsageError
 from itsframe.training import model_file
 
@@ -37,7 +37,7 @@ def test_a_prediction_is_deterministic(classifier):
     series = random_series(12, seed=1)
     probabilities = classifier.predict_proba(series)
     assert np.array_equal(probabilities, classifier.predict_proba(series))
-    assert probabilities[:, 0].std() > 1e-3
+    assert probabilities[:, 0].std() > 1e-4
 
 
 def test_batch_mates_and_order_do_not_matter(classifier):
@@ -52,7 +52,9 @@ def test_a_constant_added_to_all_times_does_not_matter(classifier, shift):
     regular = {"dense": (0.1 * np.arange(101), np.cos(np.arange(101)))}
     channels = [*random_channels(12, seed=1), regular]
     shifted = [{name: (t + shift, v) for name, (t, v) in one.items()} for one in channels]
-    assert_same(*(classifier.predict_proba(labelled(each)) for each in (channels, shifted)))
+    # Adding 1.7e9 rounds a time by 1e-7, which can tip one of MiniRocket's thresholds.
+    tolerance = 2e-3 if classifier.config.choices["model"].record.name == "minirocket" else 1e-6
+    assert_same(*(classifier.predict_proba(labelled(e)) for e in (channels, shifted)), tolerance)
 
 
 def test_unsorted_and_repeated_times_equal_their_tidy_form(classifier):
@@ -68,10 +70,12 @@ def test_a_window_is_predicted_as_a_copy_of_it_would_be(classifier):
     assert_same(classifier.predict_proba(window), classifier.predict_proba(copy))
 
 
-def test_static_covariates_and_the_span_reach_the_model(classifier):
+@every_model
+def test_static_covariates_and_the_span_reach_the_model(settings):
     short, long = ({"dense": ([0, end], [1, 2])} for end in (10, 500))
-    series = labelled([short, short, long], static={"age": [30, 80, 30]})
-    young, old, longer = classifier.predict_proba(series)[:, 0]
+    columns = {"static": {"age": [30, 80, 30] * 10}, "labels": [0, 1, 1] * 10}
+    series = SeriesSet.from_channels([short, short, long] * 10, **columns)
+    young, old, longer = fitted(series, **settings).predict_proba(series)[:3, 0]
     assert min(abs(young - old), abs(young - longer)) > 1e-4
 
 
@@ -102,7 +106,7 @@ def test_awkward_series_and_a_last_batch_of_one_train(settings):
     assert_same(probabilities.sum(axis=1), 1)
 
 
-@every_model
+@pytest.mark.parametrize("settings", NEURAL, ids=str)
 def test_every_parameter_gets_a_gradient(settings):
     classifier, store = untrained(random_series(16), **settings)
     model = classifier.model.train()

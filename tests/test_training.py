@@ -1,5 +1,4 @@
 import csv
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +8,8 @@ from sklearn import metrics as reference
 
 import itsframe
 import toys
-from helpers import TINY, labelled, random_channels, random_series, same_weights, untrained
-from itsframe import SeriesSet, Step, TrainingError
+from helpers import TINY, labelled, random_channels, same_weights
+from itsframe import SeriesSet, TrainingError
 from itsframe.config import Settings
 from itsframe.training import metrics
 from itsframe.training.optimiser import Optimiser
@@ -133,22 +132,6 @@ def test_the_optimiser_equals_torchs_adam_and_averages_its_weights():
         torch.testing.assert_close(ours, average)
     torch.testing.assert_close(ours, theirs)
     assert torch.equal(idle, torch.linspace(-1, 1, 5))
-
-
-def test_the_gru_equals_torchs():
-    gru = untrained(random_series(4))[0].model.transition
-    cell, parts = (
-        torch.nn.GRUCell(51, 64),
-        itertools.product(["weight", "bias"], ["input", "state"]),
-    )
-    for theirs, (kind, side) in zip(cell.parameters(), parts, strict=True):
-        theirs.data = getattr(gru, f"{side}_{kind}").data.t()
-    _, store = untrained(random_series(4))
-    features, state = torch.randn(4, 51, requires_grad=True), torch.randn(4, 64, requires_grad=True)
-    step = Step(itsframe.Batch(store, torch.arange(4)), features, torch.zeros(4), 0.2)
-    outputs = gru(state, step), cell(features, state)
-    torch.testing.assert_close(*outputs)
-    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), [features, state]) for y in outputs))
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -1,6 +1,7 @@
 """Look at a few chosen moments of a series, then classify it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import final
 
 import torch
@@ -13,7 +14,7 @@ from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses
 from itsframe.nn.interfaces import Discriminator, Policy, Receptor, Rollout, Transition
 from itsframe.nn.model import Model, Parts
-from itsframe.nn.step import Step
+from itsframe.nn.timeline import Sampling, Step, Timeline
 
 
 @final
@@ -44,10 +45,16 @@ class Glimpse(Model):
             # A diverged policy must end in a loss that names it, not in an index out of range.
             moment = choice.nan_to_num().clamp(0, 1)
             features = torch.cat([receptor(batch, moment), moment.unsqueeze(1)], dim=1)
-            state = transition(state, Step(batch, features, moment, receptor.width))
+            state = transition(state, Step(features, moment, partial(self._sample, batch, moment)))
             seen = transition.read(state)
             chosen.append(choice)
             states.append(seen)
         evidence = [part for part in (seen, context, batch.covariates) if part is not None]
         logits = self.discriminator(torch.cat(evidence, dim=1))
         return Rollout(torch.stack(chosen), torch.stack(states), context, logits, batch)
+
+    def _sample(self, batch: Batch, moment: Tensor) -> Sampling:
+        """A glimpse's step covers the receptor's window."""
+        reach = self.receptor.width / 2
+        edges = torch.stack([moment - reach, moment + reach], dim=1).detach()
+        return Timeline(batch, edges).sampling_at(1)

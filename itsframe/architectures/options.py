@@ -1,5 +1,7 @@
 """The architectures' options, kept apart so that records can name them without torch."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from itsframe.records import Options
@@ -7,3 +9,16 @@ from itsframe.records import Options
 
 class GlimpseOptions(Options):
     moments: int = Field(3, ge=1, le=1000, description="Moments chosen after the first glimpse.")
+
+
+class SweepOptions(Options):
+    times: Literal["grid", "observations"] = Field(
+        "grid", description="Step along an even grid, or at each time that anything was observed."
+    )
+    grid: int | None = Field(
+        None,
+        ge=2,
+        le=100_000,
+        description="Steps in the grid; or the most at observations, past which neighbours merge. "
+        "Default: the busiest channel's mean count, from 8 to 200; or 500.",
+    )

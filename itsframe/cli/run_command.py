@@ -158,7 +158,7 @@ def _print_summary(result: Layer) -> None:
         table.add_row(metric, *("-" if cell is None else f"{cell:.4f}" for cell in cells))
     Console().print(table)
     low, high = result["intervals"]["test"]["accuracy"]
-    print(
-        f"95% interval of test accuracy: {low:.3f} to {high:.3f}. Kept epoch "
-        f"{result['best_epoch']} of {result['epochs']}; {result['seconds']['total']:.1f} s."
-    )
+    print(f"95% interval of test accuracy: {low:.3f} to {high:.3f}.")
+    if result["epochs"]:
+        print(f"Kept epoch {result['best_epoch']} of {result['epochs']}.", end=" ")
+    print(f"Took {result['seconds']['total']:.1f} s.")

@@ -56,6 +56,10 @@ class Profile(BaseModel):
         """The width of `Batch.covariates`."""
         return len(self.static) + 1
 
+    def resolution(self, share: float, fewest: int, most: int) -> int:
+        """Query times for a share of the span: one for each observation of the busiest channel."""
+        return min(max(round(max(self.mean_counts) * share), fewest), most)
+
     @classmethod
     def fit(cls, train: SeriesSet) -> Self:
         classes = () if train.labels is None else tuple(np.unique(train.labels).tolist())

@@ -54,7 +54,7 @@ class Recordings:
         place = lexical_key(segment[kept], columns["time"][kept])
         order = place.argsort(kind="stable")
         kept, place = kept[order], place[order]
-        firsts = np.flatnonzero(np.r_[True, place[1:] != place[:-1]][: len(place)])
+        firsts = _firsts(place)
         repeats = np.diff(firsts, append=len(place))
         del columns["time"]
         means = {k: np.add.reduceat(v[kept], firsts) / repeats for k, v in columns.items()}
@@ -195,6 +195,13 @@ class SeriesSet:
         begun = np.sort(lexical_key(self.recording, self.start)).searchsorted(places, "right")
         return begun - np.sort(lexical_key(self.recording, self.end)).searchsorted(places, "left")
 
+    def distinct_times(self) -> Indices:
+        """For each series, the number of times at which any channel was observed."""
+        places = np.sort(lexical_key(self.recordings.owners(), self.recordings.time), kind="stable")
+        places = places[_firsts(places)]
+        ends = places.searchsorted(lexical_key(self.recording, self.end), "right")
+        return ends - places.searchsorted(lexical_key(self.recording, self.start), "left")
+
     def fingerprint(self) -> str:
         """A digest of everything that a model can learn from."""
         flat = self.recordings
@@ -209,6 +216,11 @@ def lexical_key(major: Indices, minor: Floats) -> NDArray[np.complex128]:
     key = np.empty(len(major), np.complex128)
     key.real, key.imag = major, minor
     return key
+
+
+def _firsts(ordered: NDArray[Any]) -> Indices:
+    """Where each run of equal entries begins."""
+    return np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)])
 
 
 def digest(*arrays: NDArray[Any] | None) -> str:

@@ -76,9 +76,9 @@ def _execute(config: Config, device: torch.device, out: Path | None, console: Co
     console.print(_introduction(classifier, split))
     training = classifier.store(train_series)
     validation = classifier.store(validation_series) if len(validation_series) else None
-    prepare(classifier, training, validation)
+    fitting = prepare(classifier, training, validation)
 
-    prepared = perf_counter()
+    prepared = perf_counter() - fitting  # fitting counts as training
     with epoch_bar(console, settings.epochs) as show:
         history = train(classifier.model, training, validation, settings, show)
     trained = perf_counter()
@@ -115,14 +115,17 @@ def _execute(config: Config, device: torch.device, out: Path | None, console: Co
     return Run(result, history.epochs, classifier, test_series)
 
 
-def prepare(classifier: Classifier, training: Store, validation: Store | None) -> None:
-    """Fit the components' own state, and have them build their tables."""
+def prepare(classifier: Classifier, training: Store, validation: Store | None) -> float:
+    """Fit the components' own state and build their tables. Return the seconds spent fitting."""
+    started = perf_counter()
     for component in components(classifier.model):
         component.fit(training, validation)
+    fitting = perf_counter() - started
     classifier.model.eval()
     with torch.no_grad():
         for store in filter(None, [training, validation]):
             classifier.model(next(Batch.split(store, 1)))
+    return fitting
 
 
 def _checked_split(dataset: Dataset, series: SeriesSet, seed: int) -> Split:

@@ -66,6 +66,7 @@ class Batch:
 
     def __init__(self, store: Store, rows: Int64[Tensor, " batch"]) -> None:
         self.store, self.rows, self.device = store, rows, store.device
+        self.channels = len(store.profile.channels)
         self._results: dict[object, Any] = {}
 
     @classmethod
@@ -99,10 +100,11 @@ class Batch:
         self,
         times: Float[Tensor, "batch queries"],
         inclusive: Literal["before", "after"] = "before",
+        skip: int = 0,
     ) -> tuple[Neighbour, Neighbour]:
         """Each channel's last observation before each time, and its first one after.
 
-        One that is on the time itself counts for the `inclusive` side.
+        One that is on the time itself counts for the `inclusive` side. `skip` passes over so many.
         """
         segment, first, last, _, span_ticks = self._frame
         after = self._rank(times + (self.TOLERANCE if inclusive == "before" else -self.TOLERANCE))
@@ -111,6 +113,8 @@ class Batch:
         nudge = (times - times.detach())[:, None]
 
         def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
+            if skip:
+                index = (index + sign * skip).clamp(0, self.store.keys.shape[0] - 1)
             key = self.store.keys[index]
             exists = key <= edge if sign > 0 else key >= edge
             offset = (key.where(exists, edge) - query) / span_ticks - nudge
@@ -142,22 +146,21 @@ class Batch:
         """
         low, count = (part[..., None] for part in self._window(start, end))
         length = max(int(count.max()), 1) if length is None else length
-        slot = torch.arange(length, device=self.device)
-        index = low + slot * (count - 1).clamp(min=length - 1) // max(length - 1, 1)
+        slots = spread(count, length)
         series = torch.arange(len(self), device=self.device)[:, None, None]
-        return Observations(self, index, slot < count, series)
+        return Observations(self, low + slots, slots < count, series)
 
     def flat(
         self, start: Edge = 0.0, end: Edge = 1.0
     ) -> tuple[Int64[Tensor, " observations"], Observations]:
         """Each observation's `series * channels + channel`, and the observations, unpadded."""
         low, count = self._window(start, end)
-        channels, low, count = count.shape[1], low.flatten(), count.flatten()
+        low, count = low.flatten(), count.flatten()
         segment = torch.repeat_interleave(count)
         index = (low - count.cumsum(0) + count)[segment]
         index += torch.arange(segment.shape[0], device=self.device)
         mask = torch.ones_like(index, dtype=torch.bool)
-        return segment, Observations(self, index, mask, segment // channels)
+        return segment, Observations(self, index, mask, segment // self.channels)
 
     def once(self, compute: Callable[["Batch"], Result]) -> Result:
         """`compute(self)`, remembered for this batch. It must depend on nothing that is learned."""
@@ -203,6 +206,12 @@ class Batch:
         edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
         low, high = self._rank(edges).unbind(-1)
         return low, (high - low).clamp(min=0)
+
+
+def spread(count: Int64[Tensor, "*rows 1"], length: int) -> Int64[Tensor, "*rows length"]:
+    """0, 1, 2... if `count` things fit in `length` slots; else even picks from first to last."""
+    slot = torch.arange(length, device=count.device)
+    return slot * (count - 1).clamp(min=length - 1) // max(length - 1, 1)
 
 
 @torch.no_grad()

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from itsframe.data.profile import Profile
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Component, Losses
-from itsframe.nn.step import Step
+from itsframe.nn.timeline import Step, Timeline
 
 
 class Imputer(Component, ABC):
@@ -25,7 +27,12 @@ class Imputer(Component, ABC):
     @abstractmethod
     def forward(
         self, batch: Batch, times: Float[Tensor, "batch queries"]
-    ) -> Float[Tensor, "batch queries size"]: ...
+    ) -> Float[Tensor, "batch queries size"]:
+        """Each series' `times` are in order."""
+
+    def along(self, timeline: Timeline) -> Float[Tensor, "batch steps size"]:
+        """The same at a timeline's times. Override it to use the timeline's stored tables."""
+        return self(timeline.batch, timeline.time)
 
 
 class Receptor(Component, ABC):
@@ -46,7 +53,7 @@ class Receptor(Component, ABC):
 
 
 class Transition(Component, ABC):
-    """Carries a state, of any type that it likes, from step to step."""
+    """Carries a state, a tensor or a tuple of them, from step to step."""
 
     size: int
 
@@ -59,9 +66,21 @@ class Transition(Component, ABC):
     @abstractmethod
     def forward(self, state: Any, step: Step) -> Any: ...
 
+    def scan(
+        self, state: Any, features: Float[Tensor, "batch steps input_size"], timeline: Timeline
+    ) -> Any:
+        """The state after a whole timeline, untouched by padding. Override it for speed."""
+        for step, active in zip(timeline.steps(features), timeline.active.unbind(1), strict=True):
+            state = tree_map(partial(_choose_rows, active), self(state, step), state)
+        return state
+
     def read(self, state: Any) -> Float[Tensor, "batch size"]:
         """The state as the policy and the discriminator see it."""
         return state
+
+
+def _choose_rows(chosen: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    return first.where(chosen.view(-1, *[1] * (first.dim() - 1)), second)
 
 
 class Rollout(NamedTuple):

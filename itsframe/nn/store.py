@@ -80,6 +80,11 @@ class Store:
         return self._put(self.profile.encode(self.series))
 
     @cached_property
+    def most_times(self) -> int:
+        """The most distinct observation times in any series."""
+        return int(self.series.distinct_times().max())
+
+    @cached_property
     def raw_values(self) -> Float[Tensor, " keys"]:
         return self._per_key(self.series.recordings.value)
 

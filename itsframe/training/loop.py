@@ -19,7 +19,8 @@ from itsframe.nn.store import Store
 from itsframe.training import metrics
 from itsframe.training.optimiser import Optimiser
 
-PREDICTION_BATCH = 256
+PREDICTION_OBSERVATIONS = 2**16  # in a batch, within the limits below
+PREDICTION_SERIES = 32, 256
 STEPS_BETWEEN_CHECKS = 256
 
 EpochRecord = dict[str, float]
@@ -100,7 +101,8 @@ def train(
 def predict(model: Model, series: Store) -> Floats:
     """Class probabilities, a row for each series."""
     model.eval()
-    logits = torch.cat([model(batch) for batch in Batch.split(series, PREDICTION_BATCH)])
+    size = np.clip(PREDICTION_OBSERVATIONS / sum(series.profile.mean_counts), *PREDICTION_SERIES)
+    logits = torch.cat([model(batch) for batch in Batch.split(series, int(size))])
     probabilities = logits.cpu().double().softmax(dim=1).numpy()
     if (broken := np.isnan(probabilities).any(axis=1)).any():
         raise TrainingError(

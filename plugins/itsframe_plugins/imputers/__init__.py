@@ -1,12 +1,73 @@
 """Imputers: features of a series at any query times."""
 
-from itsframe import Record
+from pydantic import Field, model_validator
+
+from itsframe import Options, Record
+from itsframe_plugins.citations import GRU_D, IPN, MTAN
+
+
+class InterpNetOptions(Options):
+    held_out: float = Field(0.2, gt=0, lt=1, description="Share of observations to reconstruct.")
+    weight: float = Field(1.0, ge=0, description="The reconstruction loss's weight; 0 is off.")
+
+
+class TimeAttentionOptions(Options):
+    embedding: int = Field(64, ge=2, le=4096, description="Size of the time embedding.")
+    heads: int = Field(1, ge=1, description="Attention heads, which share out the embedding.")
+    size: int = Field(64, ge=1, le=8192, description="Features at each query time.")
+    times: int = Field(
+        1000, ge=2, description="Most observation times attended to, past which neighbours merge."
+    )
+
+    @model_validator(mode="after")
+    def heads_share_evenly(self) -> "TimeAttentionOptions":
+        if self.embedding % self.heads:
+            raise ValueError("--imputer.heads must divide --imputer.embedding")
+        return self
+
 
 RECORDS = [
+    Record(
+        "imputer",
+        "mean",
+        "The mean since the previous query, or the training mean where there is nothing.",
+        f"{__name__}.mean:MeanImputer",
+    ),
+    Record("imputer", "locf", "The last observation, carried forward.", f"{__name__}.locf:Locf"),
     Record(
         "imputer",
         "linear",
         "Straight lines between each channel's observations.",
         f"{__name__}.linear:LinearImputer",
+    ),
+    Record(
+        "imputer",
+        "spline",
+        "A smooth cubic through the observations that never overshoots them.",
+        f"{__name__}.spline:Spline",
+        citation="Fritsch and Butland 1984.",
+    ),
+    Record(
+        "imputer",
+        "decay",
+        "The last observation, fading to the training mean at a learned rate.",
+        f"{__name__}.decay:Decay",
+        citation=GRU_D,
+    ),
+    Record(
+        "imputer",
+        "interp_net",
+        "Learned kernel smoothing within and across channels: trend, intensity and transients.",
+        f"{__name__}.interp_net:InterpNet",
+        InterpNetOptions,
+        IPN,
+    ),
+    Record(
+        "imputer",
+        "time_attention",
+        "Attention from query times to observation times, through a learned embedding of time.",
+        f"{__name__}.time_attention:TimeAttention",
+        TimeAttentionOptions,
+        MTAN,
     ),
 ]

@@ -1,33 +1,125 @@
-"""Models: an architecture, with a plugin in each of its slots."""
+"""Models: an architecture with a plugin in each of its slots, or a classifier of its own kind."""
 
-from itsframe import GlimpseOptions, Record
-from itsframe_plugins.citations import CAT
+from typing import Any
 
-CAT_RECIPE = {
-    "receptor": "sqexp_interp",
-    "transition": "gru",
-    "policy": "reinforce",
-    "discriminator": "linear",
-    "imputer": "linear",
-}
+from pydantic import Field
+
+from itsframe import GlimpseOptions, Options, Record, SweepOptions
+from itsframe_plugins.citations import CAT, GRU_D, IPN, MTAN, NCDE, ODE_RNN
+
+LIPTON = "Lipton, Kale and Wetzel 2016."
+AT_OBSERVATIONS = {"times": "observations"}
+
+
+class BoostedOptions(Options):
+    rounds: int = Field(2000, ge=1, description="Most boosting rounds.")
+    rate: float = Field(0.02, gt=0, description="The boosting learning rate.")
+    leaves: int = Field(15, ge=2, le=4096, description="Most leaves in a tree.")
+
+
+class MiniRocketOptions(Options):
+    kernels: int = Field(10_000, ge=84, le=10**6, description="Features, rounded down to 84s.")
+    grid: int | None = Field(
+        None,
+        ge=9,
+        le=100_000,
+        description="Points of the interpolated grid. Default: twice the busiest channel's mean "
+        "count, from 16 to 1000.",
+    )
+
+
+def glimpse(name: str, summary: str, policy: str) -> Record:
+    recipe = {
+        "receptor": "sqexp_interp",
+        "transition": "gru",
+        "policy": policy,
+        "discriminator": "linear",
+        "imputer": "linear",
+    }
+    return Record("model", name, summary, "itsframe:Glimpse", GlimpseOptions, CAT, recipe)
+
+
+def sweep(name: str, summary: str, citation: str, **recipe: Any) -> Record:
+    recipe = {"transition": "gru", "discriminator": "linear", "patience": 20} | recipe
+    return Record("model", name, summary, "itsframe:Sweep", SweepOptions, citation, recipe)
+
 
 RECORDS = [
-    Record(
-        "model",
+    glimpse(
         "cat",
         "Learns where to look in a long series, and classifies it from a few glimpses.",
-        "itsframe:Glimpse",
-        GlimpseOptions,
+        "reinforce",
+    ),
+    glimpse("cat_no_moment", "CAT with its glimpses at random moments.", "random"),
+    sweep("gru_interp", "A GRU over a linearly interpolated grid.", CAT, imputer="linear"),
+    sweep("gru_mean", "A GRU over a grid of bin means.", CAT, imputer="mean"),
+    sweep(
+        "gru_dt",
+        "gru_mean, with the time since each channel's last observation.",
         CAT,
-        CAT_RECIPE,
+        imputer="mean",
+        transition={"plugin": "gru", "since": True},
+    ),
+    sweep(
+        "gru_simple",
+        "gru_mean, with the mask of what was observed.",
+        LIPTON,
+        imputer="mean",
+        transition={"plugin": "gru", "mask": True},
+    ),
+    sweep(
+        "gru_decay",
+        "gru_simple, with a state that fades between observations.",
+        CAT,
+        imputer="mean",
+        transition="gru_decay",
+    ),
+    sweep(
+        "gru_d",
+        "A GRU in which both the inputs and the state fade between observations.",
+        GRU_D,
+        imputer="decay",
+        transition="gru_decay",
+    ),
+    sweep("ipn", "An interpolation network, then a GRU.", IPN, imputer="interp_net"),
+    sweep(
+        "mtan",
+        "The multi-time attention encoder, then a GRU.",
+        MTAN,
+        imputer="time_attention",
+        discriminator="mlp",
+    ),
+    sweep(
+        "ncde",
+        "A neural controlled differential equation.",
+        NCDE,
+        imputer="linear",
+        transition="cde",
+    ),
+    sweep(
+        "ode_rnn",
+        "A learned ODE between observations, and a GRU update at each.",
+        ODE_RNN,
+        model=AT_OBSERVATIONS,
+        imputer="mean",
+        transition="ode_gru",
     ),
     Record(
         "model",
-        "cat_no_moment",
-        "CAT with its glimpses at random moments.",
-        "itsframe:Glimpse",
-        GlimpseOptions,
-        CAT,
-        CAT_RECIPE | {"policy": "random"},
+        "boosted",
+        "LightGBM on each channel's statistics over several spans.",
+        f"{__name__}.boosted:Boosted",
+        BoostedOptions,
+        "Ke et al. 2017.",
+        extra="classical",
+    ),
+    Record(
+        "model",
+        "minirocket",
+        "aeon's MiniRocket features of an interpolated grid, and a ridge classifier.",
+        f"{__name__}.minirocket:MiniRocketModel",
+        MiniRocketOptions,
+        "Dempster, Schmidt and Webb 2021.",
+        extra="classical",
     ),
 ]

@@ -104,10 +104,11 @@ class Views(nn.Module):
         return positions + overhang, math.ceil(positions / ZOOM) + overhang
 
     def _sample(self, batch: Batch, first: Tensor, columns: int) -> Tensor:
-        times = self.lattice.time(first[:, None] + torch.arange(columns, device=batch.device))
+        # One column more, before the first: an imputer may pool the stretch between two queries.
+        times = self.lattice.time(first[:, None] + torch.arange(-1, columns, device=batch.device))
         on_timeline = times.clamp(0, 1)
         samples = [signal(batch, on_timeline).transpose(1, 2) for signal in self.signals]
-        return torch.cat(samples, dim=1) * (times == on_timeline)[:, None]
+        return (torch.cat(samples, dim=1) * (times == on_timeline)[:, None])[..., 1:]
 
 
 @final

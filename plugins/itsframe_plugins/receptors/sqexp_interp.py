@@ -19,8 +19,7 @@ class SqexpInterp(Receptor):
     def __init__(self, options: SqexpInterpOptions, profile: Profile, imputer: Imputer) -> None:
         super().__init__(options, profile, imputer)
         self.size, self.width = options.size, options.width
-        typical = round(max(profile.mean_counts) * options.width)
-        points = options.points or min(max(typical, FEWEST_POINTS), MOST_POINTS)
+        points = options.points or profile.resolution(options.width, FEWEST_POINTS, MOST_POINTS)
         self.lattice = lattice = Lattice(points, options.width)
 
         self.density = Density(options, profile) if options.density else None

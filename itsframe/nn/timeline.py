@@ -1,0 +1,169 @@
+"""Steps along a series, and how each channel was sampled in each of them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from itsframe.nn.batch import Batch, spread
+
+Compute = Callable[["Timeline"], Tensor]
+
+
+class Sampling(NamedTuple):
+    """Each is (batch, channels) for a step, and (batch, steps, channels) for a timeline.
+
+    Times are in the fitted unit.
+    """
+
+    counts: Tensor
+    mean: Tensor
+    """Of the step's observations; 0 if it has none."""
+    last: Tensor
+    """The last value before the step; 0 if there is none."""
+    since: Tensor
+    """From that value, or else from the series' start, to the end of the step."""
+    elapsed: Tensor
+    """The step's length. Its last dimension is 1."""
+
+    @property
+    def mask(self) -> Tensor:
+        return self.counts.clamp(max=1)
+
+
+class Step:
+    """What a transition is given. The sampling is worked out only if it asks."""
+
+    def __init__(
+        self,
+        features: Float[Tensor, "batch features"],
+        time: Float[Tensor, " batch"],
+        sample: Callable[[], Sampling],
+    ) -> None:
+        self.features, self.time, self._sample = features, time, sample
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return self._sample()
+
+
+class Timeline:
+    """Steps that end at `time`. Each covers what came after the one before, up to its own end.
+
+    The first covers only its own instant. A step that does not advance is padding.
+    """
+
+    def __init__(
+        self, batch: Batch, time: Float[Tensor, "batch steps"], schedule: "Schedule | None" = None
+    ) -> None:
+        self.batch, self.time, self._schedule = batch, time, schedule
+
+    @cached_property
+    def active(self) -> Bool[Tensor, "batch steps"]:
+        return self.time.diff(prepend=self.time[:, :1] - 1) > 0
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        elapsed = self.time.diff(prepend=self.time[:, :1]) * self.batch.span[:, None]
+        counts, mean, last, since = self.table(_sample).unbind(2)
+        return Sampling(counts, mean, last, since, elapsed[..., None])
+
+    def steps(self, features: Float[Tensor, "batch steps features"]) -> Iterator[Step]:
+        for index, row in enumerate(features.unbind(1)):
+            yield Step(row, self.time[:, index], partial(self.sampling_at, index))
+
+    def sampling_at(self, step: int) -> Sampling:
+        return Sampling(*(part[:, step] for part in self.sampling))
+
+    def table(self, compute: Compute) -> Tensor:
+        """`compute(self)`, which is (batch, steps, ...), from a stored table if there is one."""
+        if self._schedule is None:
+            return compute(self)
+        stored = self.batch.stored_table(_Tabulated(self._schedule, compute))
+        if stored is None:
+            return compute(Timeline(self.batch, self.time))
+        return stored[:, : self.time.shape[1]].index_select(0, self.batch.rows)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """An even grid of `length` steps, or a step at each time that any channel was observed.
+
+    A series with more such times than `length` keeps evenly many, each with the observations since
+    the one before.
+    """
+
+    length: int
+    at_observations: bool
+
+    def __call__(self, batch: Batch) -> Timeline:
+        if not self.at_observations:
+            return Timeline(batch, self.times(batch), self)
+        timeline = Timeline(batch, batch.table(self.times), self)
+        if batch.device.type != "cpu":  # a GPU would rather run the padding than wait for the host
+            return timeline
+        return Timeline(batch, timeline.time[:, : int(timeline.active.sum(dim=1).max())], self)
+
+    def times(self, batch: Batch) -> Float[Tensor, "batch steps"]:
+        if not self.at_observations:
+            return torch.linspace(0, 1, self.length, device=batch.device).expand(len(batch), -1)
+        segment, seen = batch.flat()
+        keys = _keys(segment // batch.channels, seen.time).sort().values
+        keys = torch.cat([keys.new_full((1,), -1), keys])
+        distinct = (keys.diff(prepend=keys[:1]) != 0).cumsum(0)
+        series = torch.arange(len(batch) + 1, device=batch.device)
+        before = distinct[torch.searchsorted(keys, series << 32) - 1, None]
+        count = before.diff(dim=0)
+        slots = spread(count, max(min(self.length, batch.store.most_times), 1))
+        chosen = keys[torch.searchsorted(distinct, before[:-1] + (slots + 1).minimum(count))]
+        return (chosen & 0x7FFFFFFF).int().view(torch.float32).where(count > 0, 0.5)
+
+
+@dataclass(frozen=True)
+class _Tabulated:
+    schedule: Schedule
+    compute: Compute
+
+    def __call__(self, batch: Batch) -> Tensor:
+        return self.compute(Timeline(batch, self.schedule.times(batch)))
+
+
+def _keys(series: Tensor, time: Tensor) -> Tensor:
+    """Integers that sort as (series, time): the bits of floats from 0 up sort as the floats do."""
+    return (series << 32) + time.detach().contiguous().view(torch.int32)
+
+
+def _sample(timeline: Timeline) -> Float[Tensor, "batch steps 4 channels"]:
+    batch, time = timeline.batch, timeline.time
+    steps, channels = time.shape[1], batch.channels
+    segment, seen = batch.flat(time[:, 0], time[:, -1])
+    series = segment // channels
+    ends = _keys(torch.arange(len(batch), device=batch.device)[:, None], time + batch.TOLERANCE)
+    step = torch.searchsorted(ends.flatten(), _keys(series, seen.time)) - series * steps
+    cell = segment * steps + step.clamp(max=steps - 1)
+
+    def total(values: Tensor) -> Tensor:
+        sums = values.new_zeros(len(batch) * channels * steps)
+        return sums.index_put_((cell,), values, accumulate=True).view(-1, channels, steps)
+
+    counts = total(torch.ones_like(cell))
+    # The observations are in the order of their cells, so a running count indexes them.
+    earlier = counts.flatten().cumsum(0).view_as(counts) - counts
+    has_earlier = earlier > earlier[..., :1]
+    outside, _ = batch.neighbours(time[:, :1], inclusive="after")
+
+    def last(column: Tensor, otherwise: Tensor) -> Tensor:
+        return torch.cat([column.new_zeros(1), column])[earlier].where(has_earlier, otherwise)
+
+    since = time[:, None] - last(seen.time, time[:, None, :1] - outside.distance)
+    planes = [
+        counts.float(),
+        total(seen.value) / counts.clamp(min=1),
+        last(seen.value, outside.value),
+        since * batch.span[:, None, None],
+    ]
+    return torch.stack([plane.transpose(1, 2) for plane in planes], dim=2)

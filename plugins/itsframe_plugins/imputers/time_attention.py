@@ -1,0 +1,52 @@
+"""Multi-time attention, as two matrix products with no (queries, times, channels) array."""
+
+from typing import final
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from itsframe import Batch, Imputer, Profile, Schedule, Timeline
+from itsframe_plugins.imputers import TimeAttentionOptions
+
+LOWEST_SCORE = -50.0  # below a query's best; it keeps every channel's softmax from underflowing
+FIRST_GAIN = 1.5
+
+
+@final
+class TimeAttention(Imputer):
+    def __init__(self, options: TimeAttentionOptions, profile: Profile) -> None:
+        super().__init__(options, profile)
+        self.size, self.heads, width = options.size, options.heads, options.embedding
+        self.schedule = Schedule(options.times, at_observations=True)
+        # With these first weights a query attends to the few observations around it. From torch's
+        # usual ones attention is flat, and takes many epochs to find any detail.
+        frequency = torch.randn(width) * profile.resolution(1, 8, 200) / 4
+        self.frequency = nn.Parameter(torch.cat([torch.ones(1), frequency[1:]]))
+        self.phase = nn.Parameter(torch.cat([torch.zeros(1), 2 * torch.pi * torch.rand(width - 1)]))
+        self.query = nn.Parameter(FIRST_GAIN * torch.eye(width))
+        self.key = nn.Parameter(FIRST_GAIN * torch.eye(width))
+        self.output = nn.Linear(self.heads * 2 * len(profile.channels), self.size)
+
+    def forward(self, batch: Batch, times: Tensor) -> Tensor:
+        observed = self.schedule(batch)
+        queries, keys = self._embed(times, self.query), self._embed(observed.time, self.key)
+        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+        weights = (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=LOWEST_SCORE).exp_()
+        sums, masses = (weights.flatten(1, 2) @ observed.table(_values_and_mask)).chunk(2, dim=2)
+        # Attention over a channel's mask is 1, or 0 if it is empty.
+        present = masses.detach().sign()
+        attended = torch.cat([sums / (masses + (1 - present)), present], dim=2)
+        return self.output(attended.unflatten(1, (self.heads, -1)).transpose(1, 2).flatten(2))
+
+    def _embed(
+        self, times: Float[Tensor, "batch times"], projection: Tensor
+    ) -> Float[Tensor, "batch heads times _"]:
+        angles = torch.addcmul(self.phase, times[..., None], self.frequency)
+        linear, periodic = angles.split([1, angles.shape[-1] - 1], dim=-1)
+        embedded = torch.cat([linear, periodic.sin()], dim=-1) @ projection
+        return embedded.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+def _values_and_mask(timeline: Timeline) -> Tensor:
+    return torch.cat([timeline.sampling.mean, timeline.sampling.mask], dim=2)

@@ -1,0 +1,78 @@
+"""dz = f(z) dX, where X runs straight from step to step through [time, counts, features]."""
+
+from typing import NamedTuple, final
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torchcde import cdeint
+
+from itsframe import Batch, Profile, Sampling, Step, Timeline, Transition
+from itsframe_plugins.layers import TwoLayers
+from itsframe_plugins.transitions import CdeOptions
+from itsframe_plugins.transitions.solver import solver_arguments
+
+
+class State(NamedTuple):
+    hidden: Tensor
+    features: Tensor | None
+    """The last step's, or None before the first."""
+
+
+class Moves(NamedTuple):
+    """A path, as torchcde asks for it."""
+
+    rows: tuple[Tensor, ...]
+
+    def derivative(self, clock: Tensor) -> Tensor:
+        return self.rows[int(clock)]
+
+
+@final
+class Cde(Transition):
+    usual_counts: Tensor
+
+    def __init__(self, options: CdeOptions, profile: Profile, input_size: int) -> None:
+        super().__init__(options, profile, input_size)
+        self.size = options.size
+        path_size = 1 + len(profile.channels) + input_size
+        self.start = nn.Linear(path_size, self.size)
+        self.field = TwoLayers(self.size, options.hidden, path_size * self.size)
+        # Like time, a channel's count then runs from 0 to about 1.
+        usual_counts = torch.tensor(profile.mean_counts).clamp(min=1)
+        self.register_buffer("usual_counts", usual_counts, persistent=False)
+
+    def initial(self, batch: Batch) -> State:
+        return State(torch.zeros(len(batch), self.size, device=batch.device), None)
+
+    def forward(self, state: State, step: Step) -> State:
+        sampling = Sampling(*(part[:, None] for part in step.sampling))
+        return self._follow(state, step.features[:, None], sampling)
+
+    def scan(self, state: State, features: Tensor, timeline: Timeline) -> State:
+        last = timeline.active.cumsum(dim=1) - 1  # in the padding, the path stands still
+        held = features.gather(1, last[..., None].expand_as(features))
+        return self._follow(state, held, timeline.sampling)
+
+    def read(self, state: State) -> Tensor:
+        return state.hidden
+
+    def prod(
+        self, clock: Tensor, hidden: Float[Tensor, "batch size"], move: Float[Tensor, "batch path"]
+    ) -> Float[Tensor, "batch size"]:
+        """f(z) dX, under the name that torchcde looks for."""
+        matrix = self.field(hidden).tanh_().view(hidden.shape[0], -1, self.size)
+        return torch.bmm(move.unsqueeze(1), matrix).squeeze(1)
+
+    def _follow(self, state: State, features: Tensor, sampling: Sampling) -> State:
+        hidden, previous = state
+        origin = torch.zeros_like(features[:, 0]) if previous is None else previous
+        changes = features.diff(dim=1, prepend=origin[:, None])
+        path = [sampling.elapsed, sampling.counts / self.usual_counts, changes]
+        moves = torch.cat(path, dim=2).unbind(1)
+        if previous is None:
+            hidden, moves = self.start(moves[0]), moves[1:]
+        if moves:
+            solver = solver_arguments(self.options, len(moves), hidden)
+            hidden = cdeint(Moves(moves), self, hidden, adjoint=False, **solver)[:, -1]
+        return State(hidden, features[:, -1])

@@ -1,0 +1,29 @@
+from typing import final
+
+from torch import Tensor, nn
+
+from itsframe import Profile, Step, Timeline
+from itsframe_plugins.transitions import MaskedOptions
+from itsframe_plugins.transitions.gru_layer import GruLayer
+from itsframe_plugins.transitions.recurrent import Recurrent
+
+
+@final
+class GruDecay(Recurrent):
+    def __init__(self, options: MaskedOptions, profile: Profile, input_size: int) -> None:
+        super().__init__(options, profile, input_size)
+        self.gru = GruLayer(self.input_size, self.size)
+        self.rate = nn.Linear(len(profile.channels), self.size)
+        # Small, so that the state starts with a long memory; positive, so that the ReLU passes a
+        # gradient to every unit.
+        nn.init.uniform_(self.rate.weight, 0, 0.1 / len(profile.channels))
+        nn.init.zeros_(self.rate.bias)
+
+    def forward(self, state: Tensor, step: Step) -> Tensor:
+        decay = self.rate(step.sampling.since).relu().neg().exp_()
+        return self.gru(self.inputs(step.features, step), state * decay)
+
+    def scan(self, state: Tensor, features: Tensor, timeline: Timeline) -> Tensor:
+        rates = self.rate(timeline.sampling.since.transpose(0, 1)).relu()
+        decay = (rates * -timeline.active.T[..., None].float()).exp_()
+        return self.gru.scan(self.inputs(features, timeline), state, timeline.active, decay)

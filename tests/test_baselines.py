@@ -1,0 +1,199 @@
+"""Every sweep model against `literal`, and the classical models against their libraries."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import itsframe
+import literal
+from helpers import (
+    SWEEPS,
+    TINY,
+    fitted,
+    labelled,
+    observed,
+    random_channels,
+    random_series,
+    untrained,
+    whole_batch,
+)
+from itsframe import Batch, Schedule, UsageError
+from itsframe.registry import installed
+from itsframe_plugins.models.statistics import statistics
+
+IMPUTERS, TRANSITIONS = (installed().names(kind) for kind in ("imputer", "transition"))
+OTHER_PARTS = [
+    {"model": "gru_mean", "imputer": "locf", "transition": {"plugin": "lstm", "since": True}},
+    {"model": "ncde", "imputer": "spline", "transition": {"solver": "rk4", "substeps": 2}},
+    {"model": "ode_rnn", "transition": {"solver": "euler", "substeps": 3}},
+    {"model": "mtan", "imputer": {"heads": 2}, "table_megabytes": 0},
+]
+
+
+def ragged_series():
+    shared = {name: ([0, 1, 4], [1, -1, 2]) for name in ("dense", "sparse")}
+    return labelled([*random_channels(4, most=12), shared, {"rare": ([3], [1])}, {}])
+
+
+def assert_same_with_gradients(ours, theirs, weights):
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+    probe = torch.randn_like(ours)
+    gradients = (torch.autograd.grad(y, weights, probe) for y in (ours, theirs))
+    for found, expected in zip(*gradients, strict=True):
+        assert (found - expected).norm() <= 2e-3 * expected.norm() + 1e-6
+
+
+@pytest.mark.parametrize("times", ["grid", "observations"])
+@pytest.mark.parametrize("settings", [*({"model": n} for n in SWEEPS), *OTHER_PARTS], ids=str)
+def test_a_model_equals_its_equations(settings, times):
+    model = {"plugin": settings["model"], "times": times}
+    classifier, store = untrained(ragged_series(), **settings | {"model": model})
+    weights = list(classifier.model.parameters())
+    for weight in weights:
+        weight.data += 0.03 * torch.randn_like(weight)  # so that no identity or zero hides a slip
+    batch = Batch(store, torch.arange(len(store)))
+    expected = torch.stack([literal.sweep(classifier, batch, row) for row in range(len(batch))])
+    assert_same_with_gradients(classifier.model(batch), expected, weights)
+
+
+def test_time_since_last_seen_follows_gru_ds_recursion():
+    batch = whole_batch(random_series(3))
+    timeline = Schedule(100, at_observations=True)(batch)
+    times, mask = timeline.time * batch.span[:, None], timeline.sampling.mask
+    delta = torch.zeros(3, batch.channels)
+    for t in range(1, times.shape[1]):
+        delta = (times[:, t] - times[:, t - 1])[:, None] + (1 - mask[:, t - 1]) * delta
+        active = timeline.active[:, t]
+        torch.testing.assert_close(timeline.sampling.since[active, t], delta[active])
+
+
+def test_a_series_with_too_many_times_merges_them_and_loses_none():
+    batch = whole_batch(labelled([{"x": (range(101), range(101))}, {"x": ([0, 1], [7, 8])}]))
+    timeline = Schedule(5, at_observations=True)(batch)
+    assert timeline.time.tolist() == [[0, 0.25, 0.5, 0.75, 1], [0, 1, 1, 1, 1]]
+    assert timeline.sampling.counts[..., 0].tolist() == [[1, 25, 25, 25, 25], [1, 1, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("transition", TRANSITIONS)
+def test_a_fast_scan_equals_stepping(transition):
+    classifier, store = untrained(random_series(5), model="gru_mean", transition=transition)
+    part, batch = classifier.model.transition, Batch(store, torch.arange(5))
+    timeline = Schedule(9, at_observations=False)(batch)
+    features = torch.randn(5, 9, 3, requires_grad=True)
+    state = part.initial(batch)
+    for step in timeline.steps(features):
+        state = part(state, step)
+    scanned = part.read(part.scan(part.initial(batch), features, timeline))
+    assert_same_with_gradients(scanned, part.read(state), [features, *part.parameters()])
+
+
+def test_ipn_reconstructs_held_out_observations_from_the_rest():
+    classifier, store = untrained(labelled([*random_channels(6, most=60), {}]), model="ipn")
+    imputer, batch = classifier.model.imputer, Batch(store, torch.arange(7))
+    held_out, picks, counted = imputer.hold_out(batch)
+    segment, seen = batch.flat()
+    assert held_out.float().mean() == pytest.approx(0.2, abs=0.07)
+    assert counted.flatten().tolist() == [True] * 6 + [False]
+
+    expected = []
+    for row, pick in enumerate(picks[:6] - 1):
+        assert (held_out[pick] & (segment[pick] // 3 == row)).all()
+        kept = (segment // 3 == row) & ~held_out
+        m = torch.nn.functional.one_hot(segment[kept] % 3, 3)
+        dense = seen.time[None, kept], (m * seen.value[kept, None])[None], m[None]
+        mixed = literal.ipn(imputer, seen.time[None, pick], *dense, transients=False)[0]
+        expected.append(mixed[range(len(pick)), segment[pick] % 3] - seen.value[pick])
+    errors = imputer.errors(batch, held_out, picks)[:6]
+    assert_same_with_gradients(errors, torch.stack(expected), list(imputer.parameters()))
+
+
+def test_attention_survives_scores_that_would_underflow():
+    classifier, store = untrained(random_series(4), model="mtan")
+    classifier.model.imputer.query.data *= 100
+    logits = classifier.model(Batch(store, torch.arange(4)))
+    gradients = torch.autograd.grad(logits.sum(), list(classifier.model.parameters()))
+    assert all(tensor.isfinite().all() for tensor in [logits, *gradients])
+
+
+@pytest.mark.parametrize("model", ["gru_mean", "cat"])
+@pytest.mark.parametrize(("imputer", "transition"), list(itertools.product(IMPUTERS, TRANSITIONS)))
+def test_every_imputer_trains_with_every_transition_in_either_architecture(
+    model, imputer, transition
+):
+    series = ragged_series()
+    parts = {"model": model, "imputer": imputer, "transition": transition}
+    before, after = untrained(series, **parts)[0], fitted(series, epochs=1, **parts)
+    assert np.abs(after.predict_proba(series) - before.predict_proba(series)).max() > 1e-5
+
+
+@pytest.mark.parametrize("imputer", ["mean", "locf", "spline"])
+def test_cat_sees_an_imputer_alike_with_and_without_tables(imputer):
+    series = random_series(6)
+    stored, direct = (untrained(series, imputer=imputer, table_megabytes=m)[0] for m in (64, 0))
+    np.testing.assert_allclose(
+        stored.predict_proba(series), direct.predict_proba(series), atol=1e-6
+    )
+
+
+def test_statistics_equal_numpys():
+    batch = whole_batch(random_series(6))
+    found = statistics(batch, 0.25, 0.75)
+    for row, (column, name) in itertools.product(range(6), enumerate(batch.store.profile.channels)):
+        times, values = observed(batch, row, name)
+        t, x = (a[(times >= 0.25) & (times <= 0.75)] for a in (times, values))
+        expected = [len(x), *[np.nan] * 7]
+        if len(x):
+            slope = np.polyfit(t, x, 1)[0] if len(x) > 1 else np.nan
+            expected[1:] = x.mean(), x.std(), x.min(), x.max(), x[0], x[-1], slope
+        np.testing.assert_allclose(found[row, column], expected, atol=1e-4, rtol=1e-3)
+
+
+def test_minirocket_keeps_the_kernels_that_aeon_fitted(monkeypatch):
+    from itsframe_plugins.models import minirocket
+
+    monkeypatch.setattr(minirocket, "draw_seed", lambda: 7)
+    classifier, store = untrained(random_series(12), model={"plugin": "minirocket", "grid": 40})
+    batch = Batch(store, torch.arange(12))
+    grid = np.array(
+        [
+            literal.linear(None, literal.Series(batch, row, np.linspace(0, 1, 40)), None).T
+            for row in range(12)
+        ]
+    )
+    ours = batch.interpolate(torch.linspace(0, 1, 40).expand(12, -1)).mT.numpy().copy()
+    np.testing.assert_allclose(ours, grid, atol=1e-3)
+    expected = minirocket.MiniRocket(random_state=7).fit_transform(ours)
+    assert np.array_equal(classifier.model.rocket.transform(ours), expected)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("model", ["boosted", "minirocket"])
+def test_a_classical_model_learns_and_is_seeded(model, classes):
+    def series(seed):
+        labels = np.arange(90) % classes
+        noisy = [one["dense"] for one in random_channels(90, seed)]
+        channels = [{"x": (t, (1 + 2 * c) * v)} for c, (t, v) in zip(labels, noisy, strict=True)]
+        return itsframe.SeriesSet.from_channels(channels, labels=labels)
+
+    test, first, again = series(1), fitted(series(0), model=model), fitted(series(0), model=model)
+    assert (first.predict(test) == test.labels).mean() > 0.75
+    assert np.array_equal(first.predict_proba(test), again.predict_proba(test))
+
+
+@pytest.mark.parametrize("model", ["boosted", "minirocket"])
+def test_a_classical_model_uses_the_validation_split(model):
+    data = TINY | {"series": 200}
+    result = itsframe.run(model=model, dataset=data | {"jitter": 50.0}).result
+    assert result["metrics"]["validation"]["log_loss"] < 0.75  # on noise, it claims nothing
+    assert result["seconds"]["train"] > 0.01
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "itsframe_plugins.models.boosted", raising=False)
+    monkeypatch.delattr("itsframe_plugins.models.boosted", raising=False)
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    with pytest.raises(UsageError, match=r'pip install "\.\[classical\]"'):
+        itsframe.run(model="boosted")
