@@ -31,7 +31,7 @@ SERIES = 640
 def clinical(generator):
     """As in PhysioNet: about 75 times and 435 observations, over 37 unequally busy channels."""
     times = np.sort(generator.uniform(0, 48, int(generator.gamma(11, 6.8)) + 2))
-    seen = generator.random((37, len(times))) < np.geomspace(0.75, 0.007, 37)
+    seen = generator.random((37, len(times))) < np.geomspace(0.75, 0.007, 37)[:, None]
     return {f"{n:02}": (times[m], generator.normal(size=m.sum())) for n, m in enumerate(seen)}
 
 

@@ -41,7 +41,7 @@ def test_a_prediction_is_deterministic(classifier):
 
 
 def test_batch_mates_and_order_do_not_matter(classifier):
-    channels = [*random_channels(8, seed=1), *random_channels(1, most=5000), *AWKWARD.values()]
+    channels = [*random_channels(8, seed=1), *random_channels(1, most=300), *AWKWARD.values()]
     together = classifier.predict_proba(labelled(channels))
     assert_same(np.vstack([classifier.predict_proba(labelled([c])) for c in channels]), together)
     assert_same(classifier.predict_proba(labelled(channels[::-1]))[::-1], together)

@@ -157,7 +157,7 @@ def test_a_glimpse_is_differentiable_in_its_moment():
     np.testing.assert_allclose(moment.grad, (ahead - behind) / 0.01, rtol=1e-2, atol=1e-2)
 
 
-@pytest.mark.parametrize(("length", "points"), [(5, 8), (94, 19), (500, 100), (5000, 100)])
+@pytest.mark.parametrize(("length", "points"), [(5, 8), (94, 38), (500, 100), (5000, 100)])
 def test_the_default_points_follow_the_training_data(length, points):
     receptor, _ = receptor_on(labelled([{"x": (range(length), range(length))}] * 2))
     assert receptor.lattice.points == points

@@ -85,7 +85,7 @@ def test_a_model_opens_without_its_data_sets_plugin(register):
     [
         (lambda content: content[:-100], "not a readable itsframe model"),
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
-        (lambda content: content.replace(b"0.075", b"0.175"), "checksum"),
+        (lambda content: content.replace(b"0.05", b"0.15"), "checksum"),
     ],
 )
 def test_a_damaged_model_is_refused(damage, message):

@@ -66,6 +66,10 @@ class Timeline:
     def active(self) -> Bool[Tensor, "batch steps"]:
         return self.time.diff(prepend=self.time[:, :1] - 1) > 0
 
+    @property
+    def may_be_padded(self) -> bool:
+        return self._schedule is None or self._schedule.at_observations
+
     @cached_property
     def sampling(self) -> Sampling:
         elapsed = self.time.diff(prepend=self.time[:, :1]) * self.batch.span[:, None]

@@ -40,7 +40,7 @@ def glimpse(name: str, summary: str, policy: str) -> Record:
 
 
 def sweep(name: str, summary: str, citation: str, **recipe: Any) -> Record:
-    recipe = {"transition": "gru", "discriminator": "linear", "patience": 20} | recipe
+    recipe = {"transition": "gru", "discriminator": "linear", "patience": 10} | recipe
     return Record("model", name, summary, "itsframe:Sweep", SweepOptions, citation, recipe)
 
 
@@ -80,8 +80,16 @@ RECORDS = [
         GRU_D,
         imputer="decay",
         transition="gru_decay",
+        discriminator="mlp",
+        weight_decay=1e-3,
     ),
-    sweep("ipn", "An interpolation network, then a GRU.", IPN, imputer="interp_net"),
+    sweep(
+        "ipn",
+        "An interpolation network, then a GRU.",
+        IPN,
+        imputer="interp_net",
+        learning_rate=3e-3,
+    ),
     sweep(
         "mtan",
         "The multi-time attention encoder, then a GRU.",
@@ -95,6 +103,7 @@ RECORDS = [
         NCDE,
         imputer="linear",
         transition="cde",
+        learning_rate=3e-3,
     ),
     sweep(
         "ode_rnn",

@@ -8,7 +8,7 @@ from itsframe_plugins.citations import CAT
 
 class ReinforceOptions(Options):
     spread: float = Field(
-        0.075, gt=0, le=1, description="Standard deviation of a moment, as a fraction of the span."
+        0.05, gt=0, le=1, description="Standard deviation of a moment, as a fraction of the span."
     )
     hidden: int = Field(32, ge=1, le=8192, description="Hidden units of the policy and baseline.")
     weight: float = Field(0.5, ge=0, description="The policy loss's weight beside cross-entropy.")

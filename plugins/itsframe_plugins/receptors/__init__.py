@@ -14,8 +14,8 @@ class SqexpInterpOptions(Options):
         None,
         ge=1,
         le=1000,
-        description="Query times in a window. Default: as many as the busiest channel has "
-        "observations in an average one, from 8 to 100.",
+        description="Query times in a window. Default: one for each observation there of the "
+        "busiest channel, or two for each of an average channel if that is more; from 8 to 100.",
     )
     scales: int = Field(2, ge=1, le=2, description="2 adds a coarse view, five times as wide.")
     density: bool = Field(True, description="Also see how densely each channel was observed.")

@@ -12,7 +12,7 @@ from itsframe_plugins.receptors import SqexpInterpOptions
 
 KNOTS_PER_KERNEL = 16  # in a stretch of 1 / sqrt(alpha); the error is then 0.002 an observation
 ALPHA_RANGE = 10.0
-GAIN = 0.15  # the usual spread of the output: any more, and chance sampling is overfitted
+GAIN = 0.1  # the usual spread of the output: any more, and chance sampling is overfitted
 
 
 @final

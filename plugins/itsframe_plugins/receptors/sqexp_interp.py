@@ -1,4 +1,5 @@
 from itertools import groupby
+from statistics import fmean
 from typing import final
 
 import torch
@@ -19,7 +20,9 @@ class SqexpInterp(Receptor):
     def __init__(self, options: SqexpInterpOptions, profile: Profile, imputer: Imputer) -> None:
         super().__init__(options, profile, imputer)
         self.size, self.width = options.size, options.width
-        points = options.points or profile.resolution(options.width, FEWEST_POINTS, MOST_POINTS)
+        counts = profile.mean_counts
+        usual = round(options.width * max(*counts, 2 * fmean(counts)))
+        points = options.points or min(max(usual, FEWEST_POINTS), MOST_POINTS)
         self.lattice = lattice = Lattice(points, options.width)
 
         self.density = Density(options, profile) if options.density else None

@@ -12,6 +12,8 @@ from itsframe_plugins.layers import TwoLayers
 from itsframe_plugins.transitions import CdeOptions
 from itsframe_plugins.transitions.solver import solver_arguments
 
+FIRST_FIELD = 0.1
+
 
 class State(NamedTuple):
     hidden: Tensor
@@ -38,6 +40,8 @@ class Cde(Transition):
         path_size = 1 + len(profile.channels) + input_size
         self.start = nn.Linear(path_size, self.size)
         self.field = TwoLayers(self.size, options.hidden, path_size * self.size)
+        # A field of the usual size turns a long noisy path into a random walk of the state.
+        self.field.output_weight.data *= FIRST_FIELD
         # Like time, a channel's count then runs from 0 to about 1.
         usual_counts = torch.tensor(profile.mean_counts).clamp(min=1)
         self.register_buffer("usual_counts", usual_counts, persistent=False)

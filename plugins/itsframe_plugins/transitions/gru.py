@@ -15,7 +15,7 @@ class Gru(Recurrent):
         self.gru = GruLayer(self.input_size, self.size)
 
     def forward(self, state: Tensor, step: Step) -> Tensor:
-        return self.gru(self.inputs(step.features, step), state)
+        return self.gru(self.inputs(step), state)
 
     def scan(self, state: Tensor, features: Tensor, timeline: Timeline) -> Tensor:
-        return self.gru.scan(self.inputs(features, timeline), state, timeline.active)
+        return self.gru.scan(features, self.extras(timeline), state, timeline)

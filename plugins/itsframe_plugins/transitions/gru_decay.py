@@ -21,9 +21,8 @@ class GruDecay(Recurrent):
 
     def forward(self, state: Tensor, step: Step) -> Tensor:
         decay = self.rate(step.sampling.since).relu().neg().exp_()
-        return self.gru(self.inputs(step.features, step), state * decay)
+        return self.gru(self.inputs(step), state * decay)
 
     def scan(self, state: Tensor, features: Tensor, timeline: Timeline) -> Tensor:
-        rates = self.rate(timeline.sampling.since.transpose(0, 1)).relu()
-        decay = (rates * -timeline.active.T[..., None].float()).exp_()
-        return self.gru.scan(self.inputs(features, timeline), state, timeline.active, decay)
+        rates = self.rate(timeline.sampling.since.transpose(0, 1).contiguous())
+        return self.gru.scan(features, self.extras(timeline), state, timeline, rates)

@@ -3,13 +3,12 @@
 from typing import Any, final
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from itsframe import Timeline
 from itsframe_plugins.layers import affine
-
-SHUT = 1e30  # added before the update gate's sigmoid, so that a step keeps the state exactly
 
 
 @final
@@ -35,14 +34,19 @@ class GruLayer(nn.Module):
 
     def scan(
         self,
-        inputs: Float[Tensor, "batch steps inputs"],
+        features: Float[Tensor, "batch steps features"],
+        extras: list[Tensor],
         state: Float[Tensor, "batch size"],
-        active: Bool[Tensor, "batch steps"],
-        decay: Float[Tensor, "steps batch size"] | None = None,
+        timeline: Timeline,
+        rates: Float[Tensor, "steps batch size"] | None = None,
     ) -> Float[Tensor, "batch size"]:
-        """The last state. It is multiplied by `decay` before each step."""
+        """The last state, given inputs `[features, *extras]`, of which extras get no gradient.
+
+        Before each step the state is multiplied by exp(-relu(rates)).
+        """
+        padding = ~timeline.active.T[..., None] if timeline.may_be_padded else None
         weights = self.input_weight, self.input_bias, self.state_weight, self.state_bias
-        return _Recurrence.apply(inputs.transpose(0, 1), state, ~active.T, decay, *weights)
+        return _Recurrence.apply(features, state, rates, extras, padding, *weights)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -51,15 +55,18 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any,
-        inputs: Tensor,
+        features: Tensor,
         state: Tensor,
-        padding: Tensor,
-        decay: Tensor | None,
+        rates: Tensor | None,
+        extras: list[Tensor],
+        padding: Tensor | None,
         *weights: Tensor,
     ) -> Tensor:
         input_weight, input_bias, state_weight, state_bias = weights
-        steps, batch, size = inputs.shape[0], *state.shape
-        inputs, gated = inputs.flatten(0, 1), 2 * size
+        batch, steps, context.features = features.shape
+        size, gated = state.shape[1], 2 * state.shape[1]
+        inputs = torch.cat([part.transpose(0, 1) for part in (features, *extras)], 2).flatten(0, 1)
+        decay = None if rates is None else rates.neg().clamp_(max=0).exp_()
 
         # `gates` ends up as [reset, keep, the state's part of new], and `new` as the candidate.
         bias = input_bias[:gated] + state_bias[:gated]
@@ -67,7 +74,9 @@ class _Recurrence(torch.autograd.Function):
         torch.addmm(bias, inputs, input_weight[:, :gated], out=gates.flatten(0, 1)[:, :gated])
         reset, keep, state_new = gates.chunk(3, dim=2)
         state_new.copy_(state_bias[gated:])
-        keep.add_(padding[..., None] * SHUT)
+        if padding is not None:
+            keep.masked_fill_(padding, torch.inf)
+            decay = None if decay is None else decay.masked_fill_(padding, 1)
         new = torch.addmm(input_bias[gated:], inputs, input_weight[:, gated:]).view(
             steps, batch, -1
         )
@@ -94,15 +103,16 @@ class _Recurrence(torch.autograd.Function):
             all_t.addmm_(before, state_weight)
             both_t.sigmoid_()
             torch.lerp(new_t.addcmul_(reset_t, state_new_t).tanh_(), before, keep_t, out=after)
+        context.padding = padding
         context.save_for_backward(
-            inputs, state, decay, input_weight, state_weight, gates, new, states
+            inputs, rates, decay, input_weight, state_weight, gates, new, states
         )
         return rows[-1].clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, state, decay, input_weight, state_weight, gates, new, states = context.saved_tensors
+        inputs, rates, decay, input_weight, state_weight, gates, new, states = context.saved_tensors
         steps, batch, size = new.shape
         reset, keep, state_new = gates.chunk(3, dim=2)
         decayed = states[:-1]
@@ -126,17 +136,19 @@ class _Recurrence(torch.autograd.Function):
             if fade is not None:
                 gradient = gradient * fade
 
-        of_decay = of_inputs = None
-        if decay is not None:
-            undecayed = torch.cat([state[None], torch.lerp(new[:-1], decayed[:-1], keep[:-1])])
-            of_decay = of_decayed.mul_(undecayed)
+        of_rates = of_features = None
+        if rates is not None:
+            of_rates = aten.threshold_backward(of_decayed.mul_(decayed).neg_(), rates, 0)
+            if context.padding is not None:
+                of_rates.masked_fill_(context.padding, 0)
         # The input's side is in the order [new, reset, keep], one turn from that of its weights.
         of_input_side, of_state_side = of_input_side.flatten(0, 1), of_state_side.flatten(0, 1)
         if context.needs_input_grad[0]:
-            of_inputs = (of_input_side @ input_weight.roll(size, 1).T).view(steps, batch, -1)
+            of_features = of_input_side @ input_weight[: context.features].roll(size, 1).T
+            of_features = of_features.view(steps, batch, -1).transpose(0, 1)
         sums = slopes.sum(dim=(0, 1)).flatten()
         return (
-            *(of_inputs, gradient, None, of_decay),
+            *(of_features, gradient, of_rates, None, None),
             (inputs.T @ of_input_side).roll(-size, 1),
             sums[:-size].roll(-size),
             decayed.flatten(0, 1).T @ of_state_side,

@@ -19,7 +19,7 @@ class Lstm(Recurrent):
         return super().initial(batch), super().initial(batch)
 
     def forward(self, state: State, step: Step) -> State:
-        return self.cell(self.inputs(step.features, step), state)
+        return self.cell(self.inputs(step), state)
 
     def read(self, state: State) -> Tensor:
         return state[0]

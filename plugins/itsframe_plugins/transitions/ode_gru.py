@@ -23,4 +23,4 @@ class OdeGru(Recurrent):
             return step.sampling.elapsed * self.field(state).tanh()
 
         evolved = odeint(velocity, state, **solver_arguments(self.options, 1, state))[-1]
-        return self.gru(self.inputs(step.features, step), evolved)
+        return self.gru(self.inputs(step), evolved)

@@ -14,13 +14,15 @@ class Recurrent(Transition, ABC):
     def __init__(self, options: RecurrentOptions, profile: Profile, input_size: int) -> None:
         super().__init__(options, profile, input_size)
         self.size = options.size
-        self.extras = [name for name in ("mask", "since") if getattr(options, name)]
-        self.input_size = input_size + len(self.extras) * len(profile.channels)
+        self.extra_names = [name for name in ("mask", "since") if getattr(options, name)]
+        self.input_size = input_size + len(self.extra_names) * len(profile.channels)
 
     def initial(self, batch: Batch) -> Any:
         return torch.zeros(len(batch), self.size, device=batch.device)
 
-    def inputs(self, features: Tensor, source: Step | Timeline) -> Tensor:
-        if not self.extras:
-            return features
-        return torch.cat([features, *(getattr(source.sampling, n) for n in self.extras)], dim=-1)
+    def extras(self, source: Step | Timeline) -> list[Tensor]:
+        return [getattr(source.sampling, name) for name in self.extra_names]
+
+    def inputs(self, step: Step) -> Tensor:
+        extras = self.extras(step)
+        return torch.cat([step.features, *extras], dim=1) if extras else step.features
