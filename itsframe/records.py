@@ -44,6 +44,8 @@ class Record:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise ValueError(f"'{self.name}' has kind '{self.kind}', not one of {KINDS}")
+        if "model" in self.recipe:
+            raise ValueError(f"'{self.name}' must set its own defaults in `options`, not `recipe`")
 
     def load(self) -> Any:
         try:

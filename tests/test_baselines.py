@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ import torch
 import itsframe
 import literal
 from helpers import (
+    CPU,
     SWEEPS,
-    TINY,
     fitted,
     labelled,
     observed,
@@ -20,7 +21,9 @@ from helpers import (
     untrained,
     whole_batch,
 )
-from itsframe import Batch, Schedule, UsageError
+from itsframe import Batch, Classifier, Profile, Schedule, Timeline, UsageError
+from itsframe.config import resolve
+from itsframe.harness.runner import prepare
 from itsframe.registry import installed
 from itsframe_plugins.models.statistics import statistics
 
@@ -77,15 +80,18 @@ def test_a_series_with_too_many_times_merges_them_and_loses_none():
     assert timeline.sampling.counts[..., 0].tolist() == [[1, 25, 25, 25, 25], [1, 1, 0, 0, 0]]
 
 
-@pytest.mark.parametrize("transition", TRANSITIONS)
+@pytest.mark.parametrize("transition", ["gru", "gru_decay", "cde"])
 def test_a_fast_scan_equals_stepping(transition):
     classifier, store = untrained(random_series(5), model="gru_mean", transition=transition)
     part, batch = classifier.model.transition, Batch(store, torch.arange(5))
-    timeline = Schedule(9, at_observations=False)(batch)
-    features = torch.randn(5, 9, 3, requires_grad=True)
-    state = part.initial(batch)
-    for step in timeline.steps(features):
-        state = part(state, step)
+    timeline = Schedule(99, at_observations=True)(batch)
+    assert not timeline.active.all()
+    features = torch.randn(*timeline.time.shape, 3, requires_grad=True)
+    # The first step is never padding, and it gives the state its full form.
+    first = part(part.initial(batch), next(timeline.steps(features)))
+    start = Timeline(batch, timeline.time)
+    start.active = timeline.active.index_fill(1, torch.tensor(0), False)
+    state = itsframe.Transition.scan(part, first, features, start)
     scanned = part.read(part.scan(part.initial(batch), features, timeline))
     assert_same_with_gradients(scanned, part.read(state), [features, *part.parameters()])
 
@@ -125,8 +131,9 @@ def test_every_imputer_trains_with_every_transition_in_either_architecture(
 ):
     series = ragged_series()
     parts = {"model": model, "imputer": imputer, "transition": transition}
-    before, after = untrained(series, **parts)[0], fitted(series, epochs=1, **parts)
-    assert np.abs(after.predict_proba(series) - before.predict_proba(series)).max() > 1e-5
+    before = untrained(series, **parts)[0].model.state_dict()
+    after = fitted(series, epochs=1, weight_decay=0, **parts).model.named_parameters()
+    assert [name for name, weight in after if torch.equal(weight, before[name])] == []
 
 
 @pytest.mark.parametrize("imputer", ["mean", "locf", "spline"])
@@ -169,26 +176,46 @@ def test_minirocket_keeps_the_kernels_that_aeon_fitted(monkeypatch):
     assert np.array_equal(classifier.model.rocket.transform(ours), expected)
 
 
+def separable(seed, classes):
+    labels = np.arange(90) % classes
+    noisy = [one["dense"] for one in random_channels(90, seed)]
+    channels = [{"x": (t, (1 + 2 * c) * v)} for c, (t, v) in zip(labels, noisy, strict=True)]
+    return itsframe.SeriesSet.from_channels(channels, labels=labels)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("model", ["boosted", "minirocket"])
 def test_a_classical_model_learns_and_is_seeded(model, classes):
-    def series(seed):
-        labels = np.arange(90) % classes
-        noisy = [one["dense"] for one in random_channels(90, seed)]
-        channels = [{"x": (t, (1 + 2 * c) * v)} for c, (t, v) in zip(labels, noisy, strict=True)]
-        return itsframe.SeriesSet.from_channels(channels, labels=labels)
-
-    test, first, again = series(1), fitted(series(0), model=model), fitted(series(0), model=model)
+    test = separable(1, classes)
+    first, again = (fitted(separable(0, classes), model=model) for _ in range(2))
     assert (first.predict(test) == test.labels).mean() > 0.75
     assert np.array_equal(first.predict_proba(test), again.predict_proba(test))
 
 
 @pytest.mark.parametrize("model", ["boosted", "minirocket"])
-def test_a_classical_model_uses_the_validation_split(model):
-    data = TINY | {"series": 200}
-    result = itsframe.run(model=model, dataset=data | {"jitter": 50.0}).result
-    assert result["metrics"]["validation"]["log_loss"] < 0.75  # on noise, it claims nothing
-    assert result["seconds"]["train"] > 0.01
+def test_validation_sets_how_sure_a_classical_model_is(model):
+    def confidence(labels):
+        classifier = Classifier.untrained(resolve({"model": model}), Profile.fit(train), CPU)
+        validation = classifier.store(replace(separable(1, 2), labels=np.array(labels * 45)))
+        prepare(classifier, classifier.store(train), validation)
+        return classifier.predict_proba(train).max(axis=1).mean()
+
+    train = separable(0, 2)
+    agreeing, contrary, unknown = map(confidence, (["0", "1"], ["1", "0"], ["x", "y"]))
+    assert contrary < 0.6 < 0.85 < agreeing
+    assert unknown == pytest.approx(
+        fitted(train, model=model).predict_proba(train).max(axis=1).mean(), abs=0.03
+    )
+
+
+def test_ode_rnn_steps_at_observations_unless_told_otherwise():
+    assert resolve({"model": "ode_rnn"}).choices["model"].options.times == "observations"
+    assert (
+        resolve(resolve({"model": "ode_rnn"}).to_dict(), {"model": "gru_d"})
+        .choices["model"]
+        .options.times
+        == "grid"
+    )
 
 
 def test_a_missing_extra_is_named(monkeypatch):

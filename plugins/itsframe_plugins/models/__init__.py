@@ -1,6 +1,6 @@
 """Models: an architecture with a plugin in each of its slots, or a classifier of its own kind."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -8,7 +8,12 @@ from itsframe import GlimpseOptions, Options, Record, SweepOptions
 from itsframe_plugins.citations import CAT, GRU_D, IPN, MTAN, NCDE, ODE_RNN
 
 LIPTON = "Lipton, Kale and Wetzel 2016."
-AT_OBSERVATIONS = {"times": "observations"}
+
+
+class AtObservations(SweepOptions):
+    times: Literal["grid", "observations"] = Field(
+        "observations", description=SweepOptions.model_fields["times"].description
+    )
 
 
 class BoostedOptions(Options):
@@ -39,9 +44,11 @@ def glimpse(name: str, summary: str, policy: str) -> Record:
     return Record("model", name, summary, "itsframe:Glimpse", GlimpseOptions, CAT, recipe)
 
 
-def sweep(name: str, summary: str, citation: str, **recipe: Any) -> Record:
+def sweep(
+    name: str, summary: str, citation: str, options: type[Options] = SweepOptions, **recipe: Any
+) -> Record:
     recipe = {"transition": "gru", "discriminator": "linear", "patience": 10} | recipe
-    return Record("model", name, summary, "itsframe:Sweep", SweepOptions, citation, recipe)
+    return Record("model", name, summary, "itsframe:Sweep", options, citation, recipe)
 
 
 RECORDS = [
@@ -109,7 +116,7 @@ RECORDS = [
         "ode_rnn",
         "A learned ODE between observations, and a GRU update at each.",
         ODE_RNN,
-        model=AT_OBSERVATIONS,
+        AtObservations,
         imputer="mean",
         transition="ode_gru",
     ),

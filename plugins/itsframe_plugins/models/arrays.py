@@ -1,7 +1,7 @@
 """From batches to the NumPy arrays that classical libraries take."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from numpy.typing import NDArray
@@ -16,6 +16,10 @@ def collect(store: Store, compute: Callable[[Batch], Tensor]) -> tuple[NDArray[A
     labels = store.labels.cpu().numpy()
     known = labels < len(store.profile.classes)
     return rows[known], labels[known]
+
+
+def can_validate(store: Store | None) -> TypeGuard[Store]:
+    return store is not None and bool((store.labels < len(store.profile.classes)).any())
 
 
 def draw_seed() -> int:

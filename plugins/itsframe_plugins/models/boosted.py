@@ -8,7 +8,7 @@ from torch import Tensor
 
 from itsframe import Batch, Model, Parts, Profile, Store
 from itsframe_plugins.models import BoostedOptions
-from itsframe_plugins.models.arrays import collect, draw_seed
+from itsframe_plugins.models.arrays import can_validate, collect, draw_seed
 from itsframe_plugins.models.statistics import summarise
 
 PATIENCE = 100
@@ -43,7 +43,7 @@ class Boosted(Model):
             "verbosity": -1,
         }
         rounds, held_out = min(self.options.rounds, ROUNDS_WITHOUT_VALIDATION), []
-        if validation is not None:
+        if can_validate(validation):
             settings["early_stopping_round"] = PATIENCE
             rounds, held_out = (
                 self.options.rounds,

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from itsframe import Batch, Model, Parts, Profile, Schedule, Store
 from itsframe_plugins.models import MiniRocketOptions
-from itsframe_plugins.models.arrays import collect, draw_seed
+from itsframe_plugins.models.arrays import can_validate, collect, draw_seed
 
 PENALTIES = np.logspace(-3, 5, 17)
 TEMPERATURES = torch.logspace(-1, 1.5, 26)
@@ -54,7 +54,7 @@ class MiniRocketModel(Model):
             torch.tensor(array, dtype=torch.float32, device=train.device)
             for array in (scaler.mean_, weight, bias)
         )
-        if validation is not None:
+        if can_validate(validation):
             self._calibrate(*collect(validation, self))
 
     def forward(self, batch: Batch) -> Tensor:
