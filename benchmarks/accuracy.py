@@ -59,7 +59,7 @@ def localisation(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--models", nargs="+", default=["cat", "cat_no_moment"])
+    parser.add_argument("--models", nargs="+", default=["cat"])
     parser.add_argument("--datasets", nargs="+", default=list(DATASETS), choices=DATASETS)
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()

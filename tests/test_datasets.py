@@ -80,6 +80,7 @@ def test_uwave_keeps_a_random_tenth_of_each_series():
     flat = series.recordings
     assert np.diff(flat.offsets).tolist() == [94] * 40
     assert np.array_equal(flat.time, flat.value)
+    assert (set(series.start), set(series.end)) == ({0}, {944})
     assert len(np.unique(flat.time.reshape(40, 94), axis=0)) == 40
     assert load("uwave", seed=1)[0].fingerprint() == series.fingerprint()
 

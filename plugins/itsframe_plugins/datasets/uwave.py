@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import final
 
 import numpy as np
@@ -27,4 +28,5 @@ class Uwave(Dataset):
             time=flat.time[kept],
             value=flat.value[kept],
         )
-        return SeriesSet.whole(thinned, ids=full.ids, labels=full.labels)
+        # A gesture keeps its whole timeline, even if its first or last point was dropped.
+        return replace(full, recordings=thinned)
