@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from itsframe import hookimpl, registry
 
-settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
 

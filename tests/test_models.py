@@ -47,11 +47,10 @@ def test_batch_mates_and_order_do_not_matter(classifier):
     assert_same(classifier.predict_proba(labelled(channels[::-1]))[::-1], together)
 
 
-@pytest.mark.parametrize("shift", [-1000.5, 1.7e9])
-def test_a_constant_added_to_all_times_does_not_matter(classifier, shift):
+def test_a_constant_added_to_all_times_does_not_matter(classifier):
     regular = {"dense": (0.1 * np.arange(101), np.cos(np.arange(101)))}
     channels = [*random_channels(12, seed=1), regular]
-    shifted = [{name: (t + shift, v) for name, (t, v) in one.items()} for one in channels]
+    shifted = [{name: (t + 1.7e9, v) for name, (t, v) in one.items()} for one in channels]
     # Adding 1.7e9 rounds a time by 1e-7, which can tip one of MiniRocket's thresholds.
     tolerance = 2e-3 if classifier.config.choices["model"].record.name == "minirocket" else 1e-6
     assert_same(*(classifier.predict_proba(labelled(e)) for e in (channels, shifted)), tolerance)

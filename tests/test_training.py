@@ -172,17 +172,17 @@ def test_dependent_series_widen_the_interval():
 
 def test_cat_learns_to_find_a_short_signal():
     data = {"signal_width": 0.06}
-    cat = run(dataset=data, epochs=40)
+    cat = run(dataset=data, epochs=50)
     assert cat.result["metrics"]["test"]["accuracy"] > 0.9
 
     batch = itsframe.Batch(cat.classifier.store(cat.test), torch.arange(len(cat.test)))
     moments = cat.classifier.model.roll(batch).moments[1:].numpy()
-    start, end = cat.test.notes["signal_start"], cat.test.notes["signal_end"]
+    centre = (cat.test.notes["signal_start"] + cat.test.notes["signal_end"]) / 2
 
-    def share_on_signal(moments):
-        return np.mean((moments >= start) & (moments <= end))
+    def nearest_miss(moments):
+        return np.abs(moments - centre).min(axis=0).mean()
 
-    assert share_on_signal(moments) > 1.5 * share_on_signal(np.roll(moments, 1, axis=1))
+    assert nearest_miss(moments) < 0.8 * nearest_miss(np.roll(moments, 1, axis=1))
 
 
 def test_a_split_without_validation_trains_every_epoch(register, monkeypatch):
