@@ -8,7 +8,7 @@ import torch
 
 from itsframe.config import resolve
 from itsframe.data.profile import Profile
-from itsframe.harness.runner import prepare
+from itsframe.harness.fitting import prepare
 from itsframe.nn.batch import Batch
 from itsframe.training.classifier import Classifier
 from itsframe.training.loop import LossLog, Stepper

@@ -2,6 +2,8 @@ from .architectures.glimpse import Glimpse as Glimpse
 from .architectures.options import GlimpseOptions as GlimpseOptions
 from .architectures.options import SweepOptions as SweepOptions
 from .architectures.sweep import Sweep as Sweep
+from .authoring.checks import CheckError as CheckError
+from .authoring.checks import checks as checks
 from .data.cache import cached as cached
 from .data.dataset import Dataset as Dataset
 from .data.profile import Profile as Profile
@@ -16,6 +18,8 @@ from .errors import UsageError as UsageError
 from .harness.folder import load as load
 from .harness.runner import Run as Run
 from .harness.runner import run as run
+from .hooks import Event as Event
+from .hooks import hookimpl as hookimpl
 from .nn.batch import Batch as Batch
 from .nn.component import Component as Component
 from .nn.component import Losses as Losses
@@ -33,7 +37,8 @@ from .nn.timeline import Sampling as Sampling
 from .nn.timeline import Schedule as Schedule
 from .nn.timeline import Step as Step
 from .nn.timeline import Timeline as Timeline
+from .records import Kind as Kind
 from .records import Options as Options
 from .records import Record as Record
-from .records import hookimpl as hookimpl
+from .registry import register as register
 from .training.classifier import Classifier as Classifier

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from itsframe.errors import UsageError, check_format_version, suggestion
 from itsframe.records import KINDS, SLOTS, Kind, Options, Record
-from itsframe.registry import installed
+from itsframe.registry import BUILT_IN, installed
 
 FORMAT_VERSION = 1
 PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
@@ -51,6 +51,9 @@ class Choice:
 
     record: Record
     options: Options
+    package: str
+    name: str
+    """The record's name, after its package's if another package has that name too."""
 
     def build(self, *arguments: Any) -> Any:
         return self.record.load()(self.options, *arguments)
@@ -64,7 +67,7 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of defaults does not change the run."""
         tables: dict[str, Any] = {
-            kind: {PLUGIN: choice.record.name} | choice.options.model_dump(mode="json")
+            kind: {PLUGIN: choice.name} | choice.options.model_dump(mode="json")
             for kind, choice in self.choices.items()
         }
         return {**self.settings.model_dump(mode="json"), **tables}
@@ -95,14 +98,20 @@ def resolve(*layers: Layer, with_dataset: bool = True) -> Config:
         del tables["dataset"]
     choices = {}
     for kind, table in tables.items():
-        record = installed().find(kind, table.pop(PLUGIN)).record
-        choices[kind] = Choice(record, _validate(record.options, table, record))
+        record, package = installed().find(kind, table.pop(PLUGIN))
+        name = installed().qualify(kind, record.name, package)
+        choices[kind] = Choice(record, _validate(record.options, table, record), package, name)
+    records = {kind: choice.record for kind, choice in choices.items()}
+    for record in records.values():
+        if record.objection and (reason := record.objection(records)):
+            raise UsageError(f"The {record.kind} '{record.name}' cannot be used here: {reason}")
     return Config(_validate(Settings, merged, None), choices)
 
 
 def merge(*layers: Layer) -> dict[str, Any]:
     """Stack the layers on the model's recipe. Every kind in the result names its plugin."""
-    stack = [_normalise(layer) for layer in ({"model": "cat", "dataset": "mpi"}, *layers)]
+    defaults = _qualified(_normalise({"model": "cat", "dataset": "mpi"}), BUILT_IN)
+    stack = [defaults, *map(_normalise, layers)]
     models: list[str] = []  # the model in force at each layer
     for layer in stack:
         table = layer.get("model", {})
@@ -123,11 +132,23 @@ def merge(*layers: Layer) -> dict[str, Any]:
         if slot in merged and slot not in recipe:
             slots = ", ".join(name for name in SLOTS if name in recipe) or "none"
             raise UsageError(f"The model '{models[-1]}' has no {slot}. Its slots are: {slots}.")
+    for kind in KINDS:
+        if kind in merged and PLUGIN not in merged[kind]:
+            raise UsageError(f"There are options for a {kind}, but no --{kind} is chosen.")
     return merged
 
 
 def _recipe(model: str) -> dict[str, Any]:
-    return _normalise(installed().find("model", model).record.recipe)
+    record, package = installed().find("model", model)
+    return _qualified(_normalise(record.recipe), package)
+
+
+def _qualified(layer: dict[str, Any], package: str) -> dict[str, Any]:
+    """A package means its own components, or else the built-ins, whoever shares their names."""
+    for kind in KINDS:
+        if PLUGIN in (table := layer.get(kind, {})):
+            table[PLUGIN] = installed().qualify(kind, table[PLUGIN], package, BUILT_IN)
+    return layer
 
 
 def _is_superseded(table: Layer, old: Layer, new: Layer | None) -> bool:
@@ -141,18 +162,20 @@ def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
 
 
 def _normalise(layer: Layer) -> dict[str, Any]:
-    """Spell keys with underscores, and expand `policy = "random"` into a table."""
+    """Spell keys with underscores, expand `policy = "random"` into a table, and name classes."""
     normal = _with_underscores(layer)
     for kind in KINDS:
         match normal.get(kind):
             case None:
                 normal.pop(kind, None)
-            case str(name):
-                normal[kind] = {PLUGIN: name}
-            case Mapping() as table if isinstance(table.get(PLUGIN, ""), str):
+            case str() | type() as plugin:
+                normal[kind] = {PLUGIN: plugin}
+            case Mapping() as table if isinstance(table.get(PLUGIN, ""), str | type):
                 normal[kind] = _with_underscores(table)
             case other:
                 raise UsageError(f"'{kind}' must be a name or a table of options, not {other!r}.")
+        if isinstance(plugin := normal.get(kind, {}).get(PLUGIN), type):
+            normal[kind][PLUGIN] = installed().name_of(plugin, kind)
     return normal
 
 
@@ -188,5 +211,5 @@ def _explain(problem: Layer, schema: type[Options], owner: Record | None) -> str
     return f"{flag} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."
 
 
-def flag_name(kind: Kind | None, option: str) -> str:
+def flag_name(kind: str | None, option: str) -> str:
     return f"--{kind + '.' if kind else ''}{option.replace('_', '-')}"

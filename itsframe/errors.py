@@ -1,7 +1,11 @@
 """Errors whose message alone tells a user what happened and what to do."""
 
+import os
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class ItsframeError(Exception):
@@ -36,3 +40,13 @@ def check_format_version(found: object, supported: int, what: str) -> None:
             f"{what} has format version {found!r}, but this itsframe reads version {supported}. "
             "Upgrade itsframe to open it."
         )
+
+
+def describe(error: BaseException) -> str:
+    """Another package's error in one line, with the last place that it passed in a user's code."""
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib")]
+    not_theirs = "<", *libraries, f"{Path(__file__).parent}{os.sep}"
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(not_theirs)]
+    place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{place}"

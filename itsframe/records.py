@@ -1,22 +1,21 @@
 """How a plugin describes its components, without importing them."""
 
 import pkgutil
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-import pluggy
 from pydantic import BaseModel, ConfigDict
 
 from itsframe.errors import UsageError
 
 Slot = Literal["receptor", "transition", "policy", "discriminator", "imputer"]
-Kind = Literal["model", Slot, "dataset"]
+Kind = Literal["model", Slot, "dataset", "logger"]
 SLOTS: tuple[Slot, ...] = get_args(Slot)
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-hookspec = pluggy.HookspecMarker("itsframe")
-hookimpl = pluggy.HookimplMarker("itsframe")
+API_VERSION = 1
 
 
 class Options(BaseModel):
@@ -32,22 +31,55 @@ class Record:
     kind: Kind
     name: str
     summary: str
-    target: str
-    """The class, as `module:Class`. It is imported only when a run uses it."""
+    target: str | type
+    """The class. Given as `module:Class`, it is imported only when a run uses it."""
     options: type[Options] = Options
     citation: str = ""
     recipe: Mapping[str, Any] = field(default_factory=dict)
     """For a model: a config that names a plugin for each of its slots, under the user's own."""
     extra: str = ""
     """The package's optional extra that installs what the class imports."""
+    traits: Collection[str] = ()
+    """Facts that other components' objections may ask about."""
+    objection: Callable[[Mapping[Kind, "Record"]], str | None] | None = None
+    """Given all that a run has chosen, why this component cannot work with it, if it cannot."""
+    api: int = 1
+    """The version of the plugin interface that it was written for."""
 
     def __post_init__(self) -> None:
+        if self.api != API_VERSION:
+            raise ValueError(
+                f"'{self.name}' is written for plugin API {self.api}, but this itsframe has API "
+                f"{API_VERSION}. Upgrade whichever is older."
+            )
         if self.kind not in KINDS:
             raise ValueError(f"'{self.name}' has kind '{self.kind}', not one of {KINDS}")
+        if not isinstance(self.name, str) or not re.fullmatch(r"[^/\s]+", self.name):
+            raise ValueError(f"{self.name!r} is not a name: it must be one word, with no slash")
+        if not isinstance(self.summary, str) or not isinstance(self.citation, str):
+            raise TypeError(f"the summary and citation of '{self.name}' must be text")
+        if not (isinstance(self.options, type) and issubclass(self.options, Options)):
+            raise TypeError(f"the options of '{self.name}' must be a subclass of itsframe.Options")
         if "model" in self.recipe:
             raise ValueError(f"'{self.name}' must set its own defaults in `options`, not `recipe`")
 
+    @classmethod
+    def of(cls, component: type) -> Self:
+        """The record that a class implies, by its base, name, docstring and inner `Options`."""
+        if (kind := getattr(component, "plugin_kind", None)) is None:
+            raise UsageError(
+                f"{component.__name__} must subclass an interface, such as itsframe.Receptor."
+            )
+        name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", component.__name__).lower()
+        summary = (component.__doc__ or "").strip().partition("\n")[0]
+        details = {k: getattr(component, k) for k in ("traits", "recipe") if hasattr(component, k)}
+        return cls(
+            kind, name, summary, component, getattr(component, "Options", Options), **details
+        )
+
     def load(self) -> Any:
+        if isinstance(self.target, type):
+            return self.target
         try:
             return pkgutil.resolve_name(self.target)
         except Exception as error:
@@ -55,10 +87,3 @@ class Record:
             if self.extra and isinstance(error, ImportError):
                 message += f'\nIt needs an extra. In a clone: pip install ".[{self.extra}]"'
             raise UsageError(message) from error
-
-
-class Hooks:
-    @hookspec
-    def itsframe_records(self) -> Iterable[Record]:
-        """Return the components that this plugin offers."""
-        raise NotImplementedError

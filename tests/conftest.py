@@ -1,4 +1,5 @@
 import os
+import shlex
 import socket
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import torch
 from hypothesis import settings
 
 from itsframe import hookimpl, registry
+from itsframe.cli.app import main
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -32,6 +34,21 @@ def isolated(tmp_path, monkeypatch):
         return resolve(host, *arguments, **keywords)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    yield
+    registry.installed.cache_clear()  # forgets whatever the test registered
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs a command, checks its exit status, and gives what it printed."""
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def call(command, status=0):
+        returned, printed = main(shlex.split(command.replace("\\", "/"))), capsys.readouterr()
+        assert returned == status, printed.err + printed.out
+        return printed
+
+    return call
 
 
 @pytest.fixture
@@ -53,5 +70,4 @@ def register():
 
         registry.installed().add(Plugin(), package)
 
-    yield add
-    registry.installed.cache_clear()
+    return add

@@ -5,12 +5,13 @@ import torch
 
 from itsframe import Batch, Classifier, Profile, SeriesSet, Store
 from itsframe.config import resolve
-from itsframe.harness.runner import prepare
+from itsframe.harness.fitting import prepare
 from itsframe.registry import installed
 from itsframe.training.loop import train
 from itsframe.training.runtime import runtime
 
 CPU = torch.device("cpu")
+QUICK = "run --dataset.series 60 --dataset.length 40 --epochs 2 --device cpu"
 TINY = {"series": 60, "length": 40}
 ALL = installed().names("model")
 SWEEPS = [n for n in ALL if installed().find("model", n).record.target == "itsframe:Sweep"]
@@ -22,6 +23,10 @@ NEURAL = [
     {"receptor": {"learn_alpha": True, "points": 9, "width": 0.33}, "discriminator": "mlp"},
     {"receptor": {"density": False, "scales": 1}, "policy": {"baseline": False}},
     {"model": "cat", "table_megabytes": 0},
+    {"receptor": "ode", "policy": "actor_critic"},
+    {"receptor": "cde", "policy": "rloo"},
+    {"receptor": "attention", "policy": "pathwise"},
+    {"receptor": "pooled", "policy": "ppo"},
 ]
 MODELS = NEURAL + CLASSICAL
 

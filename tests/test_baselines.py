@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from itsframe_plugins.models.statistics import statistics
 
 import itsframe
 import literal
@@ -23,9 +24,8 @@ from helpers import (
 )
 from itsframe import Batch, Classifier, Profile, Schedule, Timeline, UsageError
 from itsframe.config import resolve
-from itsframe.harness.runner import prepare
+from itsframe.harness.fitting import prepare
 from itsframe.registry import installed
-from itsframe_plugins.models.statistics import statistics
 
 IMPUTERS, TRANSITIONS = (installed().names(kind) for kind in ("imputer", "transition"))
 OTHER_PARTS = [

@@ -7,24 +7,11 @@ from pathlib import Path
 import pytest
 
 import toys
-from itsframe.cli.app import main
-
-QUICK = "run --dataset.series 60 --dataset.length 40 --epochs 2 --device cpu"
+from helpers import QUICK
 
 
-@pytest.fixture
-def itsframe(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "200")
-
-    def call(command, status=0):
-        assert main(command.split()) == status
-        return capsys.readouterr()
-
-    return call
-
-
-def test_run_prints_its_result_and_fills_its_folder(itsframe):
-    printed = itsframe(f"{QUICK} --receptor sqexp_interp --policy reinforce --out here --json")
+def test_run_prints_its_result_and_fills_its_folder(cli):
+    printed = cli(f"{QUICK} --receptor sqexp_interp --policy reinforce --out here --json")
     result = json.loads(printed.out)
     assert printed.out == Path("here/result.json").read_text()
     assert "epoch 1/2" in printed.err
@@ -36,57 +23,55 @@ def test_run_prints_its_result_and_fills_its_folder(itsframe):
     assert (result["epochs"], result["steps"]) == (2, 4)
 
 
-def test_json_is_all_that_stdout_holds(itsframe, register):
+def test_json_is_all_that_stdout_holds(cli, register):
     register(toys.record("model", toys.Prior))
-    printed = itsframe(f"{QUICK} --model toy --json")
+    printed = cli(f"{QUICK} --model toy --json")
     assert json.loads(printed.out)["steps"] == 0
     assert "a plugin that prints" in printed.err
 
 
-def test_a_runs_config_repeats_it(itsframe):
-    itsframe(f"{QUICK} --seed 5 --receptor.width 0.3 --receptor.learn-alpha --out first")
-    itsframe("run --config first/config.toml --out second")
+def test_a_runs_config_repeats_it(cli):
+    cli(f"{QUICK} --seed 5 --receptor.width 0.3 --receptor.learn-alpha --out first")
+    cli("run --config first/config.toml --out second")
     for name in "config.toml", "model.safetensors", "history.csv", "predictions.csv":
         assert Path("first", name).read_bytes() == Path("second", name).read_bytes()
 
 
-def test_flags_override_a_config_file(itsframe):
+def test_flags_override_a_config_file(cli):
     text = 'seed = 3\npolicy = "random"\n[receptor]\nwidth = 0.3\nalpha = 50\n'
     Path("run.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    itsframe(f"{QUICK} --config run.toml --receptor.width=0.4 --out here")
+    cli(f"{QUICK} --config run.toml --receptor.width=0.4 --out here")
     config = tomllib.loads(Path("here/config.toml").read_text())
     assert (config["seed"], config["policy"]["plugin"]) == (3, "random")
     assert (config["receptor"]["width"], config["receptor"]["alpha"]) == (0.4, 50)
 
 
 @pytest.mark.parametrize("switch", ["no-density", "density=false", "density False", "density 0"])
-def test_a_switch_can_be_turned_off_in_the_usual_ways(itsframe, switch):
-    result = json.loads(itsframe(f"{QUICK} --receptor.{switch} --json").out)
+def test_a_switch_can_be_turned_off_in_the_usual_ways(cli, switch):
+    result = json.loads(cli(f"{QUICK} --receptor.{switch} --json").out)
     assert result["config"]["receptor"]["density"] is False
 
 
-def test_each_run_gets_its_own_folder_by_default(itsframe):
-    assert "accuracy" in itsframe(QUICK).out
-    itsframe(QUICK)
+def test_each_run_gets_its_own_folder_by_default(cli):
+    assert "accuracy" in cli(QUICK).out
+    cli(QUICK)
     assert sorted(path.name for path in Path("runs").iterdir()) == ["cat-mpi-1", "cat-mpi-2"]
 
 
-def test_help_shows_the_chosen_plugins_options(itsframe):
-    default = itsframe("run --help").out
+def test_help_shows_the_chosen_plugins_options(cli):
+    default = cli("run --help").out
     assert all(f"--{flag}" in default for flag in ("policy.spread", "dataset.signal-width"))
     Path("run.toml").write_text('discriminator = "mlp"')
-    chosen = itsframe("run --model cat_no_moment --dataset ucr --config run.toml --help").out
+    chosen = cli("run --model cat_no_moment --dataset ucr --config run.toml --help").out
     assert all(f"--{flag}" in chosen for flag in ("dataset.name", "discriminator.hidden"))
     assert not any(f"--{flag}" in chosen for flag in ("policy.spread", "dataset.signal-width"))
 
 
-def test_list_gives_records(itsframe):
-    records = json.loads(itsframe("list policy --json").out)
-    assert [(r["kind"], r["name"]) for r in records] == [
-        ("policy", "random"),
-        ("policy", "reinforce"),
-    ]
-    assert records[0]["summary"] in itsframe("list").out
+def test_list_gives_records(cli):
+    records = json.loads(cli("list policy --json").out)
+    assert {record["kind"] for record in records} == {"policy"}
+    assert [record["name"] for record in records][:3] == ["actor_critic", "grid", "pathwise"]
+    assert records[0]["summary"] in cli("list").out
 
 
 @pytest.mark.parametrize(
@@ -111,10 +96,10 @@ def test_list_gives_records(itsframe):
         ("rnu", "run"),
     ],
 )
-def test_a_mistake_exits_with_2_and_leaves_nothing(itsframe, command, message):
+def test_a_mistake_exits_with_2_and_leaves_nothing(cli, command, message):
     Path("broken.toml").write_text("epochs = ?")
     Path("newer.toml").write_text("format_version = 2")
-    printed = itsframe(command, status=2)
+    printed = cli(command, status=2)
     assert message in printed.err
     assert len(printed.err) < 1000
     assert not printed.out

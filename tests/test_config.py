@@ -1,12 +1,11 @@
 import tomllib
-from importlib.metadata import EntryPoint
 
 import pytest
 
 import toys
-from itsframe import Options, Record, UsageError
+from itsframe import Options, UsageError
 from itsframe.config import resolve
-from itsframe.registry import Registry, installed
+from itsframe.registry import installed
 
 
 def test_later_layers_override_single_options():
@@ -59,7 +58,7 @@ def test_a_slot_that_the_model_lacks_is_refused(register):
         ({"policy": {"plugin": 3}}, "must be a name or a table"),
         ({"model": ""}, "no model named ''"),
         ({"model": "CAT"}, "Did you mean 'cat'"),
-        ({"policy": "zzz"}, "Choose from: random, reinforce"),
+        ({"policy": "zzz"}, "Choose from: actor_critic, grid"),
         ({"dataset": "ucr"}, "needs --dataset.name"),
         ({"dataset": {"plugin": "ucr", "name": "../x"}}, "--dataset.name cannot be"),
         ({"dataset": {"plugin": "physionet2012", "train": "a,b"}}, "cannot be in both"),
@@ -69,22 +68,6 @@ def test_a_slot_that_the_model_lacks_is_refused(register):
 def test_a_mistake_is_explained(layer, message):
     with pytest.raises(UsageError, match=message):
         resolve(layer)
-
-
-def test_a_broken_plugin_fails_only_the_run_that_wants_it():
-    registry = Registry()
-    for name, module in ("broken", "no_such_module"), ("builtins", "itsframe_plugins"):
-        registry.add_entry_point(EntryPoint(name, module, "itsframe"))
-    assert registry.find("model", "cat").package == "builtins"
-    with pytest.raises(UsageError, match="'broken' failed to load: ModuleNotFoundError"):
-        registry.find("receptor", "theirs")
-
-
-def test_a_name_clash_names_both_owners(register):
-    register(Record("policy", "random", "Another.", "toys:TwoUpdates"), package="rival")
-    assert resolve().choices["policy"].record.name == "reinforce"
-    with pytest.raises(UsageError, match="'itsframe' and 'rival'"):
-        resolve({"policy": "random"})
 
 
 def test_every_built_in_record_loads_and_describes_its_options():

@@ -9,7 +9,7 @@ import toys
 from helpers import MODELS, NEURAL, TINY, random_series
 from itsframe import Batch, Classifier, Profile, UsageError
 from itsframe.config import resolve
-from itsframe.harness.runner import prepare
+from itsframe.harness.fitting import prepare
 from itsframe.training.loop import Stepper
 from itsframe.training.runtime import choose_device
 from itsframe_plugins.transitions.gru import Gru
@@ -40,8 +40,8 @@ def train_on_a_fake_device(**settings):
 
 
 # The solver libraries read their clock, which a fake tensor cannot give.
-SOLVED = {"cde", "ode_gru"}
-UNSOLVED = [s for s in NEURAL if resolve(s).choices["transition"].record.name not in SOLVED]
+SOLVED = {"cde", "ode", "ode_gru"}
+UNSOLVED = [s for s in NEURAL if SOLVED.isdisjoint(c.name for c in resolve(s).choices.values())]
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,18 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from itsframe.cli import list_command, run_command
+from itsframe.cli import check_command, list_command, new_command, run_command
+from itsframe.cli.flags import attach_switch_values, command, load_plugin_files
 from itsframe.errors import ItsframeError, UsageError, suggestion
 from itsframe.records import KINDS
+from itsframe.registry import installed
 
 INTERRUPTED = 130
+COMMANDS = {"run": run_command, "list": list_command, "check": check_command}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,10 +38,18 @@ def _dispatch(tokens: list[str]) -> None:
         print_error=False,
     )
     try:
-        tokens = run_command.attach_switch_values(tokens)
-        app.command(run_command.build(tokens[1:] if tokens[:1] == ["run"] else []), name="run")
-        app.command(list_command.list_components, name="list")
-        command, bound, _ = app.parse_args(tokens)
+        tokens = attach_switch_values(tokens)
+        with redirect_stdout(sys.stderr):  # whatever a plugin prints must not spoil the output
+            installed()
+            load_plugin_files(tokens)
+        for name, module in COMMANDS.items():
+            # The others show only as a line of help, so their flags need not be worked out.
+            typed = tokens[:1] == [name]
+            app.command(
+                module.build(tokens[1:]) if typed else command([], print, module.HELP), name
+            )
+        app.command(new_command.new)
+        chosen, bound, _ = app.parse_args(tokens)
     except UnknownOptionError as error:
         flag = (error.token.keyword or error.token.value).partition("=")[0]
         known = [name for argument in error.argument_collection for name in argument.names]
@@ -45,7 +57,7 @@ def _dispatch(tokens: list[str]) -> None:
     except CycloptsError as error:
         error.verbose = False
         raise UsageError(str(error)) from None
-    command(*bound.args, **bound.kwargs)
+    chosen(*bound.args, **bound.kwargs)
 
 
 def _unknown_flag(flag: str, known: list[str]) -> str:

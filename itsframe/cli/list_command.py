@@ -2,24 +2,28 @@
 
 import sys
 from json import dumps
-from typing import Annotated
 
-from cyclopts import Parameter
 from rich.console import Console
 from rich.table import Table
 
+from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command
 from itsframe.errors import UsageError, suggestion
 from itsframe.records import KINDS
 from itsframe.registry import installed
 
+HELP = "List the installed models, components and data sets."
+FLAGS = [
+    Flag("kind", str, f"One of: {', '.join(KINDS)}.", positional=True),
+    Flag("json", bool, "Print JSON records."),
+    PLUGIN_FILES,
+]
 
-def list_components(
-    kind: Annotated[str | None, Parameter(help=f"One of: {', '.join(KINDS)}.")] = None,
-    /,
-    *,
-    json: Annotated[bool, Parameter(help="Print JSON records.", negative=())] = False,
-) -> None:
-    """List the installed models, components and data sets."""
+
+def build(tokens: list[str]) -> Command:
+    return command(FLAGS, lambda typed: _list(**typed), HELP)
+
+
+def _list(kind: str | None = None, json: bool = False) -> None:
     if kind is not None and kind not in KINDS:
         raise UsageError(f"There is no kind '{kind}'. {suggestion(kind, KINDS)}")
     entries = sorted(installed().entries, key=lambda e: (KINDS.index(e.record.kind), e.record.name))
@@ -36,5 +40,5 @@ def list_components(
         for row in rows:
             table.add_row(row["kind"], row["name"], row["summary"])
         Console(markup=False).print(table)
-    for failure in installed().failures:
-        print(failure, file=sys.stderr)
+    for problem in installed().problems():
+        print(problem, file=sys.stderr)

@@ -1,138 +1,56 @@
 """`itsframe run`. Its flags depend on the chosen plugins, so a first pass finds their names."""
 
-import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
-from cyclopts import App, Group, Parameter, Token
+from cyclopts import Group
 from rich.console import Console
 from rich.table import Table
 
-from itsframe.config import PLUGIN, Config, Layer, Settings, flag_name, merge, read_toml, resolve
-from itsframe.records import KINDS, Kind, Options
+from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command, first_pass, option_flags
+from itsframe.config import PLUGIN, Config, Layer, Settings, merge, read_toml, resolve
+from itsframe.records import KINDS
 from itsframe.registry import installed
 
-
-class Flag(NamedTuple):
-    """A flag, and where in a config its value goes."""
-
-    kind: Kind | None
-    key: str
-    annotation: Any
-    default: Any
-    help: str
-    group: Group | str
-
-    @property
-    def name(self) -> str:
-        return f"--{self.kind}" if self.key == PLUGIN else flag_name(self.kind, self.key)
-
-
+HELP = "Train a model and test it.\n\nThe options shown are the chosen plugins'."
 RUN = Group("Run", sort_key=0)
 OWN_FLAGS = [
-    Flag(None, "config", Path, None, "A TOML file of settings. Flags override it.", RUN),
-    Flag(None, "out", Path, None, "The run's folder. Default: a new one in ./runs.", RUN),
-    Flag(None, "json", bool, False, "Print result.json, and nothing else, on stdout.", RUN),
+    Flag("config", Path, "A TOML file of settings. Flags override it.", RUN),
+    Flag("out", Path, "The run's folder. Default: a new one in ./runs.", RUN),
+    Flag("json", bool, "Print result.json, and nothing else, on stdout.", RUN),
+    PLUGIN_FILES._replace(group=RUN),
 ]
 
 
-def build(tokens: list[str]) -> Callable[..., None]:
+def build(tokens: list[str]) -> Command:
     """The command, with a flag for each option of the plugins that `tokens` choose."""
-    first_pass = App(help_flags=[], version_flags=[], exit_on_error=False, print_error=False)
-    choosers = [*OWN_FLAGS, *_plugin_flags({})]
-    first_pass.default(_command(choosers, lambda layer: None))
-    _, bound, *_ = first_pass.parse_known_args(tokens)
-    names = _layer(choosers, bound.kwargs)
+    names = first_pass([*OWN_FLAGS, *_plugin_flags({})], tokens)
     file = read_toml(names["config"]) if "config" in names else {}
 
     def start(flags: dict[str, Any]) -> None:
-        _, out, as_json = (flags.pop(flag.key, flag.default) for flag in OWN_FLAGS)
+        _, out, as_json, _ = (flags.pop(flag.key, None) for flag in OWN_FLAGS)
         _run(resolve(file, flags), out, as_json)
 
     merged = merge(file, names)
-    command = _command([*OWN_FLAGS, *_plugin_flags(merged), *_option_flags(merged)], start)
-    command.__doc__ = "Train a model and test it.\n\nThe options shown are the chosen plugins'."
-    return command
-
-
-def attach_switch_values(tokens: list[str]) -> list[str]:
-    """Let `--receptor.density false` mean `--receptor.density=false`."""
-    joined: list[str] = []
-    for token in tokens:
-        after_flag = joined and joined[-1].startswith("--") and "=" not in joined[-1]
-        if after_flag and token.lower() in ("true", "false", "yes", "no", "0", "1"):
-            joined[-1] += f"={token}"
-        else:
-            joined.append(token)
-    return joined
+    return command([*OWN_FLAGS, *_plugin_flags(merged), *_option_flags(merged)], start, HELP)
 
 
 def _plugin_flags(merged: Layer) -> Iterator[Flag]:
     for kind in KINDS:
         choices = f"One of: {', '.join(installed().names(kind))}."
-        yield Flag(kind, PLUGIN, str, merged.get(kind, {}).get(PLUGIN), choices, RUN)
+        yield Flag(PLUGIN, str, choices, RUN, kind, merged.get(kind, {}).get(PLUGIN))
 
 
 def _option_flags(merged: Layer) -> Iterator[Flag]:
-    yield from _fields(None, Settings, merged, Group("Training", sort_key=1))
+    yield from option_flags(None, Settings, merged, Group("Training", sort_key=1))
     for order, kind in enumerate((kind for kind in KINDS if kind in merged), start=2):
         record = installed().find(kind, merged[kind][PLUGIN]).record
         group = Group(f"{kind.capitalize()} {record.name}", sort_key=order)
-        yield from _fields(kind, record.options, merged[kind], group)
-
-
-def _fields(kind: Kind | None, schema: type[Options], given: Layer, group: Group) -> Iterator[Flag]:
-    for key, field in schema.model_fields.items():
-        default = None if field.is_required() else field.get_default(call_default_factory=True)
-        yield Flag(
-            kind, key, field.annotation, given.get(key, default), field.description or "", group
-        )
-
-
-def _command(flags: list[Flag], action: Callable[[dict[str, Any]], None]) -> Any:
-    """A function whose signature tells cyclopts about `flags`. It receives only those typed."""
-
-    def command(**typed: Any) -> None:
-        action(_layer(flags, typed))
-
-    parameters = []
-    for number, flag in enumerate(flags):
-        details = Parameter(
-            name=flag.name,
-            help=flag.help,
-            group=flag.group,
-            show_default=flag.default is not None and str(flag.default),
-            # cyclopts' own converter would round 2.7.
-            converter=_whole_number if flag.annotation in (int, int | None) else None,
-            negative=() if flag in OWN_FLAGS else None,
-        )
-        parameters.append(
-            inspect.Parameter(
-                f"flag_{number}",
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=Annotated[flag.annotation | None, details],
-            )
-        )
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
-
-
-def _whole_number(annotation: Any, tokens: Sequence[Token]) -> int:
-    return int(tokens[0].value)
-
-
-def _layer(flags: list[Flag], typed: Layer) -> dict[str, Any]:
-    layer: dict[str, Any] = {}
-    for parameter, value in typed.items():
-        flag = flags[int(parameter.removeprefix("flag_"))]
-        (layer.setdefault(flag.kind, {}) if flag.kind else layer)[flag.key] = value
-    return layer
+        yield from option_flags(kind, record.options, merged[kind], group)
 
 
 def _run(config: Config, out: Path | None, as_json: bool) -> None:

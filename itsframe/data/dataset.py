@@ -8,6 +8,8 @@ from itsframe.data.splits import Split, stratified_split
 
 
 class Dataset(ABC):
+    plugin_kind = "dataset"
+
     def __init__(self, options: Any) -> None:
         self.options = options
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from itsframe.data.columns import Floats, Indices, Texts
 from itsframe.data.series import SeriesSet, digest
+from itsframe.errors import UsageError
 
 
 class Split(NamedTuple):
@@ -52,3 +53,18 @@ def _draw(labels: Texts, shares: Floats, seed: int) -> list[Indices]:
     order = np.where(rank + 1 == size, 1.0, (rank + 0.5) / size).argsort(kind="stable")
     cuts = np.minimum(np.rint(shares * len(labels)).astype(int), len(labels) - len(sizes))
     return np.split(by_class[order], cuts)
+
+
+def checked(split: Split, series: SeriesSet) -> Split:
+    """Refuse a split that leaks a row, or that leaves nothing to train or test on."""
+    rows = np.concatenate(split)
+    if rows.dtype.kind not in "iu" or len(np.intersect1d(rows, range(len(series)))) < len(rows):
+        raise UsageError(
+            "The data set's split must be three arrays of row numbers, with no row in it twice."
+        )
+    if not len(split.train) or not len(split.test):
+        raise UsageError(
+            f"The data set's {len(series)} series are too few: the split leaves "
+            f"{len(split.train)} for training and {len(split.test)} for testing."
+        )
+    return split

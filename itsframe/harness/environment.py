@@ -12,9 +12,10 @@ from itsframe.registry import installed
 
 
 def versions(config: Config) -> dict[str, str]:
-    plugins = {installed().find(kind, c.record.name).package for kind, c in config.choices.items()}
-    packages = sorted({"itsframe", "numpy", "scikit-learn", "torch", *plugins})
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+    used = {choice.package for choice in config.choices.values()}
+    found = {name: version(name) for name in ("itsframe", "numpy", "scikit-learn", "torch")}
+    found |= {name: number for name, number in installed().versions.items() if name in used}
+    return {"python": platform.python_version()} | dict(sorted(found.items()))
 
 
 def hardware(device: torch.device) -> dict[str, Any]:

@@ -7,24 +7,21 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import torch
 from rich.console import Console
 
 from itsframe.config import Config, read_toml, resolve
 from itsframe.data.dataset import Dataset
-from itsframe.data.profile import Profile
 from itsframe.data.series import SeriesSet
-from itsframe.data.splits import Split
+from itsframe.data.splits import Split, checked
 from itsframe.errors import UsageError
 from itsframe.harness import environment, folder
+from itsframe.harness.events import Listeners
+from itsframe.harness.fitting import fit
 from itsframe.harness.progress import epoch_bar
-from itsframe.nn.batch import Batch
-from itsframe.nn.component import components
-from itsframe.nn.store import Store
 from itsframe.training import metrics
 from itsframe.training.classifier import Classifier
-from itsframe.training.loop import EpochRecord, predict, train
+from itsframe.training.loop import EpochRecord
 from itsframe.training.runtime import choose_device, runtime
 
 FORMAT_VERSION = 1
@@ -62,32 +59,39 @@ def execute(config: Config, out: Path | None, *, progress: bool) -> Run:
         device = choose_device(config.settings.device)
         for choice in config.choices.values():
             choice.record.load()  # a plugin that cannot load fails before any data is read
-        with runtime(config.settings, device):
-            return _execute(config, device, out, console)
+        with Listeners(config, out) as listeners, runtime(config.settings, device):
+            return _execute(config, device, out, console, listeners)
 
 
-def _execute(config: Config, device: torch.device, out: Path | None, console: Console) -> Run:
+def _execute(
+    config: Config, device: torch.device, out: Path | None, console: Console, listeners: Listeners
+) -> Run:
     settings, started = config.settings, perf_counter()
     dataset: Dataset = config.choices["dataset"].build()
     series = dataset.read()
-    split = _checked_split(dataset, series, settings.seed)
+    if series.labels is None:
+        raise UsageError("The data set has no labels, so there is nothing to train on.")
+    split = checked(dataset.split(series, settings.seed), series)
     train_series, validation_series, test_series = (series.take(rows) for rows in split)
-    classifier = Classifier.untrained(config, Profile.fit(train_series), device)
-    console.print(_introduction(classifier, split))
-    training = classifier.store(train_series)
-    validation = classifier.store(validation_series) if len(validation_series) else None
-    fitting = prepare(classifier, training, validation)
+    console.print(_introduction(config, device, train_series, split))
 
-    prepared = perf_counter() - fitting  # fitting counts as training
+    listeners.tell("start")
     with epoch_bar(console, settings.epochs) as show:
-        history = train(classifier.model, training, validation, settings, show)
-    trained = perf_counter()
+
+        def on_epoch(record: EpochRecord) -> None:
+            show(record)
+            listeners.tell("epoch", record)
+
+        classifier, history, seconds = fit(
+            config, device, train_series, validation_series, on_epoch
+        )
+    prepared = perf_counter() - seconds
 
     encode = classifier.profile.encode
     labels, probabilities = encode(test_series), classifier.predict_proba(test_series)
     scores = {"validation": None, "test": metrics.report(labels, probabilities)}
-    if validation is not None:
-        predicted = predict(classifier.model, validation)
+    if validation_series:
+        predicted = classifier.predict_proba(validation_series)
         scores["validation"] = metrics.report(encode(validation_series), predicted)
     interval = metrics.accuracy_interval(labels, probabilities, test_series.groups)
     result = {
@@ -106,50 +110,21 @@ def _execute(config: Config, device: torch.device, out: Path | None, console: Co
         "hardware": environment.hardware(device),
         "seconds": {
             "prepare": prepared - started,
-            "train": trained - prepared,
+            "train": seconds,
             "total": perf_counter() - started,
         },
     }
     if out:
         folder.save(out, classifier, history, test_series, probabilities, result)
+    listeners.tell("end", result)
     return Run(result, history.epochs, classifier, test_series)
 
 
-def prepare(classifier: Classifier, training: Store, validation: Store | None) -> float:
-    """Fit the components' own state and build their tables. Return the seconds spent fitting."""
-    started = perf_counter()
-    for component in components(classifier.model):
-        component.fit(training, validation)
-    fitting = perf_counter() - started
-    classifier.model.eval()
-    with torch.no_grad():
-        for store in filter(None, [training, validation]):
-            classifier.model(next(Batch.split(store, 1)))
-    return fitting
-
-
-def _checked_split(dataset: Dataset, series: SeriesSet, seed: int) -> Split:
-    if series.labels is None:
-        raise UsageError("The data set has no labels, so there is nothing to train on.")
-    split = dataset.split(series, seed)
-    rows = np.concatenate(split)
-    if rows.dtype.kind not in "iu" or len(np.intersect1d(rows, range(len(series)))) < len(rows):
-        raise UsageError(
-            "The data set's split must be three arrays of row numbers, with no row in it twice."
-        )
-    if not len(split.train) or not len(split.test):
-        raise UsageError(
-            f"The data set's {len(series)} series are too few: the split leaves "
-            f"{len(split.train)} for training and {len(split.test)} for testing."
-        )
-    return split
-
-
-def _introduction(classifier: Classifier, split: Split) -> str:
-    model, dataset = (classifier.config.choices[k].record.name for k in ("model", "dataset"))
-    profile = classifier.profile
+def _introduction(config: Config, device: torch.device, train: SeriesSet, split: Split) -> str:
+    model, dataset = (config.choices[kind].record.name for kind in ("model", "dataset"))
+    assert train.labels is not None
     return (
-        f"{model} on {dataset} ({classifier.device}). Series: {len(split.train)} training, "
+        f"{model} on {dataset} ({device}). Series: {len(split.train)} training, "
         f"{len(split.validation)} validation, {len(split.test)} test. "
-        f"Channels: {len(profile.channels)}. Classes: {len(profile.classes)}."
+        f"Channels: {len(train.recordings.channels)}. Classes: {len(set(train.labels))}."
     )

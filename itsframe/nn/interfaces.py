@@ -18,6 +18,7 @@ from itsframe.nn.timeline import Step, Timeline
 class Imputer(Component, ABC):
     """Features of a series at any query times."""
 
+    plugin_kind = "imputer"
     size: int
     fixed: ClassVar[bool] = False
     """Whether the features never change once it is fitted, so that they may be tabulated."""
@@ -38,6 +39,7 @@ class Imputer(Component, ABC):
 class Receptor(Component, ABC):
     """A vector for what lies around one moment of each series."""
 
+    plugin_kind = "receptor"
     size: int
     width: float
     """The stretch around the moment that it examines closely, as a fraction of the span."""
@@ -55,6 +57,7 @@ class Receptor(Component, ABC):
 class Transition(Component, ABC):
     """Carries a state, a tensor or a tuple of them, from step to step."""
 
+    plugin_kind = "transition"
     size: int
 
     def __init__(self, options: Any, profile: Profile, input_size: int) -> None:
@@ -70,7 +73,9 @@ class Transition(Component, ABC):
         self, state: Any, features: Float[Tensor, "batch steps input_size"], timeline: Timeline
     ) -> Any:
         """The state after a whole timeline, untouched by padding. Override it for speed."""
-        for step, active in zip(timeline.steps(features), timeline.active.unbind(1), strict=True):
+        steps = timeline.steps(features)
+        state = self(state, next(steps))  # the first step is never padding
+        for step, active in zip(steps, timeline.active.unbind(1)[1:], strict=True):
             state = tree_map(partial(_choose_rows, active), self(state, step), state)
         return state
 
@@ -113,6 +118,7 @@ class Roller(Protocol):
 class Policy(Component, ABC):
     """Chooses where to look next, and says how that choice is trained."""
 
+    plugin_kind = "policy"
     context_size: int = 0
 
     def __init__(self, options: Any, profile: Profile, state_size: int, glimpses: int) -> None:
@@ -139,6 +145,8 @@ class Policy(Component, ABC):
 
 class Discriminator(Component, ABC):
     """Class logits from the final state, the policy's context and the covariates, side by side."""
+
+    plugin_kind = "discriminator"
 
     def __init__(self, options: Any, profile: Profile, input_size: int) -> None:
         super().__init__(options, profile)

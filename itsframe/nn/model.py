@@ -27,6 +27,8 @@ class Parts:
 class Model(Component, ABC):
     """A model with no parameters skips gradient descent, and does all its work in `fit`."""
 
+    plugin_kind = "model"
+
     def __init__(self, options: Any, profile: Profile, parts: Parts) -> None:
         super().__init__(options, profile)
 

@@ -9,13 +9,16 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
 
-from itsframe.config import resolve
+from itsframe.config import PLUGIN, Config, resolve
 from itsframe.data.profile import Profile
 from itsframe.errors import UsageError, check_format_version
+from itsframe.records import SLOTS, Kind
+from itsframe.registry import BUILT_IN, installed
 from itsframe.training.classifier import Classifier
 
 FORMAT_VERSION = 1
 METADATA_KEY = "itsframe"
+PARTS: tuple[Kind, ...] = ("model", *SLOTS)
 
 
 def encode(classifier: Classifier) -> bytes:
@@ -23,9 +26,13 @@ def encode(classifier: Classifier) -> bytes:
         name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in classifier.model.state_dict().items()
     }
-    config = classifier.config.to_dict()
-    config.pop("dataset", None)  # a model must open where its data set's plugin is not installed
-    contents = {"config": config, "profile": classifier.profile.model_dump(mode="json")}
+    # A model must open where its data set's plugin, or its logger, is not installed.
+    parts = {kind: c for kind, c in classifier.config.choices.items() if kind in PARTS}
+    contents = {
+        "config": Config(classifier.config.settings, parts).to_dict(),
+        "packages": {kind: choice.package for kind, choice in parts.items()},
+        "profile": classifier.profile.model_dump(mode="json"),
+    }
     header = {"format_version": FORMAT_VERSION, "sha256": _checksum(contents, weights)}
     return safetensors.torch.save(weights, {METADATA_KEY: json.dumps(header | contents)})
 
@@ -40,6 +47,10 @@ def read(path: Path, device: torch.device) -> Classifier:
     check_format_version(contents.pop("format_version", None), FORMAT_VERSION, str(path))
     if contents.pop("sha256", None) != _checksum(contents, weights):
         raise UsageError(f"{path} does not match its checksum: it was damaged or altered.")
+    for kind in PARTS:
+        if table := contents["config"].get(kind):
+            package = contents.get("packages", {}).get(kind, BUILT_IN)
+            table[PLUGIN] = installed().require(kind, table[PLUGIN], package, str(path))
     config = resolve(contents["config"], with_dataset=False)
     with torch.random.fork_rng([]):
         classifier = Classifier.untrained(config, Profile(**contents["profile"]), device)

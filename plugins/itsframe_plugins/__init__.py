@@ -5,6 +5,7 @@ from itsframe_plugins import (
     datasets,
     discriminators,
     imputers,
+    loggers,
     models,
     policies,
     receptors,
@@ -14,5 +15,5 @@ from itsframe_plugins import (
 
 @hookimpl
 def itsframe_records() -> list[Record]:
-    kinds = models, receptors, transitions, policies, discriminators, imputers, datasets
+    kinds = models, receptors, transitions, policies, discriminators, imputers, datasets, loggers
     return [record for kind in kinds for record in kind.RECORDS]

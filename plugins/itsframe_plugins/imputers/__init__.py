@@ -39,6 +39,7 @@ RECORDS = [
         "linear",
         "Straight lines between each channel's observations.",
         f"{__name__}.linear:LinearImputer",
+        traits={"smooth"},
     ),
     Record(
         "imputer",
@@ -46,6 +47,7 @@ RECORDS = [
         "A smooth cubic through the observations that never overshoots them.",
         f"{__name__}.spline:Spline",
         citation="Fritsch and Butland 1984.",
+        traits={"smooth"},
     ),
     Record(
         "imputer",
@@ -53,6 +55,7 @@ RECORDS = [
         "The last observation, fading to the training mean at a learned rate.",
         f"{__name__}.decay:Decay",
         citation=GRU_D,
+        traits={"smooth"},
     ),
     Record(
         "imputer",
@@ -61,6 +64,7 @@ RECORDS = [
         f"{__name__}.interp_net:InterpNet",
         InterpNetOptions,
         IPN,
+        traits={"smooth"},
     ),
     Record(
         "imputer",
@@ -69,5 +73,6 @@ RECORDS = [
         f"{__name__}.time_attention:TimeAttention",
         TimeAttentionOptions,
         MTAN,
+        traits={"smooth"},
     ),
 ]

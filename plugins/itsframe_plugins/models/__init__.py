@@ -110,6 +110,8 @@ RECORDS = [
         NCDE,
         imputer="linear",
         transition="cde",
+        discriminator="mlp",
+        weight_decay=3e-4,
         learning_rate=3e-3,
     ),
     sweep(

@@ -9,10 +9,12 @@ from torch import Tensor
 from itsframe import Batch, Model, Parts, Profile, Store
 from itsframe_plugins.models import BoostedOptions
 from itsframe_plugins.models.arrays import can_validate, collect, draw_seed
-from itsframe_plugins.models.statistics import summarise
+from itsframe_plugins.pools import Pools
 
 PATIENCE = 100
 ROUNDS_WITHOUT_VALIDATION = 300
+STRETCHES = (0.0, 1.0), (0.0, 0.5), (0.5, 1.0), (0.0, 0.25), (0.75, 1.0)
+STATISTICS = "count", "mean", "spread", "least", "greatest", "first", "last", "slope"
 
 
 @final
@@ -65,3 +67,8 @@ class Boosted(Model):
         if scores.ndim == 1:
             scores = np.c_[np.zeros_like(scores), scores]
         return torch.tensor(scores, dtype=torch.float32, device=batch.device)
+
+
+def summarise(batch: Batch) -> Tensor:
+    pooled = [Pools(batch, *stretch).stack(*STATISTICS).flatten(1) for stretch in STRETCHES]
+    return torch.cat([*pooled, batch.covariates], dim=1)

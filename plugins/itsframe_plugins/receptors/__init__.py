@@ -1,15 +1,23 @@
 """Receptors: a vector for what lies around a moment."""
 
+from collections.abc import Mapping
+from typing import Annotated
+
 from pydantic import Field
 
-from itsframe import Options, Record
-from itsframe_plugins.citations import CAT
+from itsframe import Kind, Options, Record
+from itsframe_plugins.citations import CAT, MTAN, NCDE, ODE_RNN
+from itsframe_plugins.transitions import Solver
+
+Width = Annotated[
+    float, Field(ge=1e-4, le=1, description="The finest window, as a fraction of the span.")
+]
+Hidden = Annotated[int, Field(ge=1, le=8192, description="Units in the first of the two layers.")]
+Size = Annotated[int, Field(ge=1, le=8192, description="Numbers that a glimpse is reduced to.")]
 
 
 class SqexpInterpOptions(Options):
-    width: float = Field(
-        0.2, ge=1e-4, le=1, description="The fine window, as a fraction of the span."
-    )
+    width: Width = 0.2
     points: int | None = Field(
         None,
         ge=1,
@@ -23,8 +31,45 @@ class SqexpInterpOptions(Options):
         100.0, ge=1, le=1e8, description="Sharpness of the density kernel exp(-alpha (q - t)^2)."
     )
     learn_alpha: bool = Field(False, description="Train alpha, within a factor of 10 of its start.")
-    hidden: int = Field(128, ge=1, le=8192, description="Units in the first of the two layers.")
-    size: int = Field(50, ge=1, le=8192, description="Numbers that a glimpse is reduced to.")
+    hidden: Hidden = 128
+    size: Size = 50
+
+
+class SolvedOptions(Options):
+    width: Width = 0.8
+    steps: int = Field(12, ge=1, le=1000, description="Solver steps across the window.")
+    solver: Solver = "euler"
+    hidden: Hidden = 64
+    size: Size = 48
+
+
+class AttentionOptions(Options):
+    width: Width = 0.7
+    queries: int = Field(24, ge=1, le=1000, description="Learned queries for each channel.")
+    frequencies: int = Field(12, ge=1, le=1000, description="Frequencies in the time embedding.")
+    observations: int | None = Field(
+        None,
+        ge=2,
+        le=100_000,
+        description="Most observations of a channel attended to; more are thinned evenly. "
+        "Default: 1.5 times the busiest channel's usual count in a window, from 8 to 256.",
+    )
+    hidden: Hidden = 128
+    size: Size = 50
+
+
+class PooledOptions(Options):
+    width: Width = 0.12
+    scales: int = Field(3, ge=1, le=10, description="Windows, each three times the one before.")
+    hidden: Hidden = 128
+    size: Size = 50
+
+
+def _takes_no_imputer(chosen: Mapping[Kind, Record]) -> str | None:
+    # A recipe must fill the slot, and `linear` costs nothing when it is never asked.
+    if (name := chosen["imputer"].name) != "linear":
+        return f"it reads the observations themselves, so --imputer {name} would have no effect."
+    return None
 
 
 RECORDS = [
@@ -35,5 +80,42 @@ RECORDS = [
         f"{__name__}.sqexp_interp:SqexpInterp",
         SqexpInterpOptions,
         CAT,
+        traits={"smooth"},
+    ),
+    Record(
+        "receptor",
+        "ode",
+        "A state that follows a learned ODE across the window, and is updated at observations.",
+        f"{__name__}.ode:Ode",
+        SolvedOptions,
+        ODE_RNN,
+        traits={"follows_imputer"},
+    ),
+    Record(
+        "receptor",
+        "cde",
+        "A neural differential equation, controlled by the path across the window.",
+        f"{__name__}.cde:CdeReceptor",
+        SolvedOptions,
+        NCDE,
+        traits={"follows_imputer"},
+    ),
+    Record(
+        "receptor",
+        "attention",
+        "Attention over the window's observations, through a learned embedding of time.",
+        f"{__name__}.attention:Attention",
+        AttentionOptions,
+        MTAN,
+        traits={"smooth"},
+        objection=_takes_no_imputer,
+    ),
+    Record(
+        "receptor",
+        "pooled",
+        "Each channel's count, mean, extremes, and first and last value, at several scales.",
+        f"{__name__}.pooled:Pooled",
+        PooledOptions,
+        objection=_takes_no_imputer,
     ),
 ]

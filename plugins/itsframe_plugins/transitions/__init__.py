@@ -9,6 +9,8 @@ from itsframe_plugins.citations import GRU_D, NCDE, ODE_RNN
 
 Size = Annotated[int, Field(ge=1, le=8192, description="Units in the state.")]
 Mask = Annotated[bool, Field(description="Also read which channels were observed in the step.")]
+# Fixed steps only: an adaptive solver makes a prediction depend on its batch mates.
+Solver = Annotated[Literal["euler", "midpoint", "rk4"], Field(description="The ODE method.")]
 
 
 class RecurrentOptions(Options):
@@ -23,8 +25,7 @@ class MaskedOptions(RecurrentOptions):
 
 class SolverOptions(Options):
     hidden: int = Field(64, ge=1, le=8192, description="Hidden units of the vector field.")
-    # Fixed steps only: an adaptive solver makes a prediction depend on its batch mates.
-    solver: Literal["euler", "midpoint", "rk4"] = Field("midpoint", description="The ODE method.")
+    solver: Solver = "midpoint"
     substeps: int = Field(1, ge=1, le=100, description="Solver steps within each step.")
 
 

@@ -51,12 +51,13 @@ class Cde(Transition):
 
     def forward(self, state: State, step: Step) -> State:
         sampling = Sampling(*(part[:, None] for part in step.sampling))
-        return self._follow(state, step.features[:, None], sampling)
+        return self.follow(state, step.features[:, None], sampling)
 
     def scan(self, state: State, features: Tensor, timeline: Timeline) -> State:
-        last = timeline.active.cumsum(dim=1) - 1  # in the padding, the path stands still
-        held = features.gather(1, last[..., None].expand_as(features))
-        return self._follow(state, held, timeline.sampling)
+        if timeline.may_be_padded:
+            last = timeline.active.cumsum(dim=1) - 1  # in the padding, the path stands still
+            features = features.gather(1, last[..., None].expand_as(features))
+        return self.follow(state, features, timeline.sampling)
 
     def read(self, state: State) -> Tensor:
         return state.hidden
@@ -68,7 +69,7 @@ class Cde(Transition):
         matrix = self.field(hidden).tanh_().view(hidden.shape[0], -1, self.size)
         return torch.bmm(move.unsqueeze(1), matrix).squeeze(1)
 
-    def _follow(self, state: State, features: Tensor, sampling: Sampling) -> State:
+    def follow(self, state: State, features: Tensor, sampling: Sampling) -> State:
         hidden, previous = state
         origin = torch.zeros_like(features[:, 0]) if previous is None else previous
         changes = features.diff(dim=1, prepend=origin[:, None])
@@ -77,6 +78,8 @@ class Cde(Transition):
         if previous is None:
             hidden, moves = self.start(moves[0]), moves[1:]
         if moves:
-            solver = solver_arguments(self.options, len(moves), hidden)
+            solver = solver_arguments(
+                self.options.solver, len(moves), self.options.substeps, hidden
+            )
             hidden = cdeint(Moves(moves), self, hidden, adjoint=False, **solver)[:, -1]
         return State(hidden, features[:, -1])

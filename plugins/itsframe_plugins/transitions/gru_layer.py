@@ -10,6 +10,8 @@ from torch.autograd.function import once_differentiable
 from itsframe import Timeline
 from itsframe_plugins.layers import affine
 
+STRETCH_ROWS, FEWEST_STRETCH_STEPS = 1600, 8
+
 
 @final
 class GruLayer(nn.Module):
@@ -46,7 +48,16 @@ class GruLayer(nn.Module):
         """
         padding = ~timeline.active.T[..., None] if timeline.may_be_padded else None
         weights = self.input_weight, self.input_bias, self.state_weight, self.state_bias
-        return _Recurrence.apply(features, state, rates, extras, padding, *weights)
+        if torch.is_grad_enabled():
+            return _Recurrence.apply(features, state, rates, extras, padding, *weights)
+        # With no history to keep, a stretch at a time stays in the processor's cache.
+        length = max(STRETCH_ROWS // state.shape[0], FEWEST_STRETCH_STEPS)
+        for start in range(0, features.shape[1], length):
+            steps = slice(start, start + length)
+            part, *extra_parts = (inputs[:, steps] for inputs in (features, *extras))
+            fade, skip = (None if rows is None else rows[steps] for rows in (rates, padding))
+            state = _Recurrence.apply(part, state, fade, extra_parts, skip, *weights)
+        return state
 
 
 class _Recurrence(torch.autograd.Function):
@@ -77,32 +88,21 @@ class _Recurrence(torch.autograd.Function):
         if padding is not None:
             keep.masked_fill_(padding, torch.inf)
             decay = None if decay is None else decay.masked_fill_(padding, 1)
-        new = torch.addmm(input_bias[gated:], inputs, input_weight[:, gated:]).view(
-            steps, batch, -1
-        )
+        # tanh(x) is taken as 2 sigmoid(2x) - 1, which some CPUs work out in half the time.
+        new = torch.addmm(input_bias[gated:], inputs, input_weight[:, gated:], beta=2, alpha=2)
+        new, minus_one = new.view(steps, batch, -1), torch.full_like(state, -1)
 
         states = inputs.new_empty(steps + 1, batch, size)
         states[0] = state
-        rows = states.unbind()
-        both = gates[..., :gated]
-        loop = zip(
-            rows,
-            rows[1:],
-            _each(decay, steps),
-            gates,
-            both,
-            reset,
-            keep,
-            state_new,
-            new,
-            strict=False,
-        )
+        rows, parts = states.unbind(), (gates, gates[..., :gated], reset, keep, state_new, new)
+        loop = zip(rows[:-1], rows[1:], _each(decay, steps), *parts, strict=True)
         for before, after, fade, all_t, both_t, reset_t, keep_t, state_new_t, new_t in loop:
             if fade is not None:
                 before.mul_(fade)
             all_t.addmm_(before, state_weight)
             both_t.sigmoid_()
-            torch.lerp(new_t.addcmul_(reset_t, state_new_t).tanh_(), before, keep_t, out=after)
+            new_t.addcmul_(reset_t, state_new_t, value=2).sigmoid_()
+            torch.lerp(torch.add(minus_one, new_t, alpha=2, out=new_t), before, keep_t, out=after)
         context.padding = padding
         context.save_for_backward(
             inputs, rates, decay, input_weight, state_weight, gates, new, states

@@ -1,14 +1,13 @@
 from typing import final
 
 from torch import Tensor
-from torchdiffeq import odeint
 
 from itsframe import Profile, Step
 from itsframe_plugins.layers import TwoLayers
 from itsframe_plugins.transitions import OdeGruOptions
 from itsframe_plugins.transitions.gru_layer import GruLayer
 from itsframe_plugins.transitions.recurrent import Recurrent
-from itsframe_plugins.transitions.solver import solver_arguments
+from itsframe_plugins.transitions.solver import evolve
 
 
 @final
@@ -19,8 +18,6 @@ class OdeGru(Recurrent):
         self.field = TwoLayers(self.size, options.hidden, self.size)
 
     def forward(self, state: Tensor, step: Step) -> Tensor:
-        def velocity(clock: Tensor, state: Tensor) -> Tensor:
-            return step.sampling.elapsed * self.field(state).tanh()
-
-        evolved = odeint(velocity, state, **solver_arguments(self.options, 1, state))[-1]
+        solver, substeps = self.options.solver, self.options.substeps
+        evolved = evolve(self.field, state, step.sampling.elapsed, solver, substeps)
         return self.gru(self.inputs(step), evolved)

@@ -1,0 +1,48 @@
+"""Writes components.md from the built-in records. A test fails when that page is stale."""
+
+from pathlib import Path
+
+from itsframe.config import flag_name
+from itsframe.records import KINDS
+from itsframe.registry import BUILT_IN, installed
+
+INTRODUCTION = """# Components
+
+Every built-in, with its options. `python docs/components.py` writes this page from their records.
+"""
+
+
+def section(record):
+    yield f"### `{record.name}`\n\n{record.summary} {record.citation}".strip() + "\n"
+    if record.extra:
+        yield f"Needs the extra `{record.extra}`.\n"
+    if record.recipe:
+        yield f"Recipe: `{' '.join(recipe_flags(record.recipe))}`\n"
+    if fields := record.options.model_fields:
+        rows = ["| Option | Default | Meaning |", "|---|---|---|"]
+        for key, field in fields.items():
+            default = "required" if field.is_required() else field.default
+            shown = "" if default is None else default
+            rows.append(f"| `{flag_name(record.kind, key)}` | {shown} | {field.description} |")
+        yield "\n".join(rows) + "\n"
+
+
+def recipe_flags(recipe):
+    for key, value in recipe.items():
+        for option, setting in (value if isinstance(value, dict) else {"plugin": value}).items():
+            flag = flag_name(None, key) if option == "plugin" else flag_name(key, option)
+            yield f"{flag} {setting}"
+
+
+def page():
+    parts = [INTRODUCTION]
+    for kind in KINDS:
+        parts.append(f"## {kind.capitalize()}\n")
+        for record, package in installed().entries:
+            if (record.kind, package) == (kind, BUILT_IN):
+                parts += section(record)
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_suffix(".md").write_text(page(), "utf-8")

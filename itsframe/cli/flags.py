@@ -1,0 +1,116 @@
+"""Commands whose flags are worked out as they start, from the options of the chosen plugins."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from cyclopts import App, Group, Parameter, Token
+
+from itsframe.config import PLUGIN, Layer, flag_name
+from itsframe.records import Options
+from itsframe.registry import register
+
+Command = Callable[..., None]
+
+
+class Flag(NamedTuple):
+    """A flag, and where in a config its value goes."""
+
+    key: str
+    annotation: Any
+    help: str
+    group: Group | None = None
+    table: str | None = None
+    default: Any = None
+    positional: bool = False
+
+    @property
+    def name(self) -> str:
+        if self.positional:
+            return self.key.upper()
+        return (
+            f"--{self.table}"
+            if self.key == PLUGIN and self.table
+            else flag_name(self.table, self.key)
+        )
+
+
+PLUGIN_FILES = Flag("plugin", list[Path], "A Python file of components to load. Repeatable.")
+
+
+def option_flags(
+    table: str | None, schema: type[Options], given: Layer, group: Group
+) -> Iterator[Flag]:
+    for key, field in schema.model_fields.items():
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
+        description = field.description or ""
+        yield Flag(key, field.annotation, description, group, table, given.get(key, default))
+
+
+def first_pass(flags: list[Flag], tokens: list[str]) -> dict[str, Any]:
+    """What was typed for these flags, passing over all others."""
+    app = App(help_flags=[], version_flags=[], exit_on_error=False, print_error=False)
+    app.default(command(flags, lambda layer: None, ""))
+    _, bound, *_ = app.parse_known_args(tokens)
+    return _layer(flags, bound.arguments)
+
+
+def load_plugin_files(tokens: list[str]) -> None:
+    for path in first_pass([PLUGIN_FILES], tokens).get("plugin", []):
+        register(path)
+
+
+def command(flags: list[Flag], action: Callable[[dict[str, Any]], None], help: str) -> Command:
+    """A function whose signature tells cyclopts about `flags`. `action` gets only those typed."""
+    parameters = [_parameter(f"flag_{number}", flag) for number, flag in enumerate(flags)]
+    signature = inspect.Signature(parameters)
+
+    def call(*arguments: Any, **keywords: Any) -> None:
+        typed = _layer(flags, signature.bind(*arguments, **keywords).arguments)
+        typed.pop(PLUGIN_FILES.key, None)  # they were loaded before the command was made
+        action(typed)
+
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    call.__doc__ = help
+    return call
+
+
+def attach_switch_values(tokens: list[str]) -> list[str]:
+    """Let `--receptor.density false` mean `--receptor.density=false`."""
+    joined: list[str] = []
+    for token in tokens:
+        after_flag = joined and joined[-1].startswith("--") and "=" not in joined[-1]
+        if after_flag and token.lower() in ("true", "false", "yes", "no", "0", "1"):
+            joined[-1] += f"={token}"
+        else:
+            joined.append(token)
+    return joined
+
+
+def _parameter(name: str, flag: Flag) -> inspect.Parameter:
+    details = Parameter(
+        name=flag.name,
+        help=flag.help,
+        group=flag.group,
+        show_default=flag.default is not None and str(flag.default),
+        # cyclopts' own converter would round 2.7.
+        converter=_whole_number if flag.annotation in (int, int | None) else None,
+        negative=None if flag.table else (),
+    )
+    kind = inspect.Parameter.POSITIONAL_ONLY if flag.positional else inspect.Parameter.KEYWORD_ONLY
+    optional = flag.annotation | None
+    return inspect.Parameter(name, kind, default=None, annotation=Annotated[optional, details])
+
+
+def _whole_number(annotation: Any, tokens: Sequence[Token]) -> int:
+    return int(tokens[0].value)
+
+
+def _layer(flags: list[Flag], typed: Layer) -> dict[str, Any]:
+    layer: dict[str, Any] = {}
+    for parameter, value in typed.items():
+        flag = flags[int(parameter.removeprefix("flag_"))]
+        (layer.setdefault(flag.table, {}) if flag.table else layer)[flag.key] = value
+    return layer

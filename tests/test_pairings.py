@@ -1,0 +1,52 @@
+"""Any two built-ins either train together, or are refused before any data is read."""
+
+from itertools import product
+
+import pytest
+import torch
+
+from helpers import fitted, random_series, untrained
+from itsframe import Batch, UsageError
+from itsframe.config import resolve
+from itsframe.registry import installed
+
+RECEPTORS, POLICIES, IMPUTERS, TRANSITIONS = (
+    installed().names(kind) for kind in ("receptor", "policy", "imputer", "transition")
+)
+SERIES = random_series(8)
+
+
+def trains(**settings):
+    before, after = untrained(SERIES, **settings)[0], fitted(SERIES, epochs=1, **settings)
+    return (before.predict_proba(SERIES) != after.predict_proba(SERIES)).all()
+
+
+@pytest.mark.parametrize(("receptor", "policy"), list(product(RECEPTORS, POLICIES)))
+def test_each_receptor_with_each_policy(receptor, policy):
+    if (receptor, policy) == ("pooled", "pathwise"):
+        with pytest.raises(UsageError, match="the receptor 'pooled' lacks the trait 'smooth'"):
+            resolve({"receptor": receptor, "policy": policy})
+    else:
+        assert trains(receptor=receptor, policy=policy)
+
+
+@pytest.mark.parametrize("model", ["gru_mean", "cat"])
+@pytest.mark.parametrize(("imputer", "transition"), list(product(IMPUTERS, TRANSITIONS)))
+def test_each_imputer_with_each_transition(model, imputer, transition):
+    assert trains(model=model, imputer=imputer, transition=transition)
+
+
+@pytest.mark.parametrize(("receptor", "imputer"), list(product(RECEPTORS, IMPUTERS)))
+def test_pathwise_is_accepted_only_where_a_glimpse_has_a_gradient(receptor, imputer):
+    settings = {"receptor": receptor, "imputer": imputer, "policy": "pathwise"}
+    ignored = receptor in ("attention", "pooled") and imputer != "linear"
+    stepwise = receptor == "pooled" or (receptor in ("ode", "cde") and imputer in ("mean", "locf"))
+    if ignored or stepwise:
+        with pytest.raises(UsageError, match="no effect" if ignored else "'smooth'"):
+            resolve(settings)
+        return
+    classifier, store = untrained(SERIES, **settings)
+    moment = torch.full((8,), 0.503, requires_grad=True)
+    classifier.model.receptor(next(Batch.split(store, 8)), moment).sum().backward()
+    assert moment.grad.isfinite().all()
+    assert moment.grad.abs().max() > 1e-3
