@@ -28,7 +28,9 @@ DATASETS = {
 def finish(model, dataset, seed, folder):
     if not (folder / "result.json").exists():
         shutil.rmtree(folder, ignore_errors=True)  # what an interrupted run left
-        itsframe.run(model=model, dataset=DATASETS[dataset], seed=seed, out=folder, progress=False)
+        name, *changes = model.split(",")
+        settings = dict(change.split("=") for change in changes) | {"dataset": DATASETS[dataset]}
+        itsframe.run(model=name, seed=seed, out=folder, progress=False, **settings)
     result = json.loads((folder / "result.json").read_text())
     scores, (low, high) = result["metrics"]["test"], result["intervals"]["test"]["accuracy"]
     found = localisation(folder) if dataset.startswith("mpi") else (np.nan, np.nan)
@@ -59,7 +61,7 @@ def localisation(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--models", nargs="+", default=["cat"])
+    parser.add_argument("--models", nargs="+", default=["cat"], help="such as cat,policy=rloo")
     parser.add_argument("--datasets", nargs="+", default=list(DATASETS), choices=DATASETS)
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()

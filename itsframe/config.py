@@ -5,21 +5,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import tomli_w
-from pydantic import Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
+from itsframe.data_options import DataOptions
 from itsframe.errors import UsageError, check_format_version, suggestion
-from itsframe.records import KINDS, SLOTS, Kind, Options, Record
+from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record
 from itsframe.registry import BUILT_IN, installed
 
 FORMAT_VERSION = 1
 PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
+DATA = "data"
+DATA_KEYS = {"labels": "labels", "test_data": "test"}  # keys of `data` that may stand beside it
 NONE = "none"  # TOML has no null
 
 Layer = Mapping[str, Any]
 Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
+Goal = Literal["auto", "accuracy", "balanced_accuracy", "f1"]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 
@@ -38,10 +42,20 @@ class Settings(Options):
     )
     monitor: Metric = Field("brier", description="Validation metric that picks the best epoch.")
     patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
+    positive: Annotated[str, BeforeValidator(str)] | None = Field(
+        None, description="The class to detect. Default: of two, 1, true or yes; else the later."
+    )
+    threshold: Goal | Annotated[float, Field(ge=0, le=1)] = Field(
+        "auto",
+        description="The positive class's least probability, or a score to choose it by on "
+        "validation data. auto: balanced_accuracy if a class has under 35% of the series, else "
+        "0.5.",
+    )
+    max_channels: int = Field(256, ge=1, description="Past this, only the commonest are used.")
     device: str = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
     threads: int = Field(1, ge=1, le=1024, description="CPU threads for torch.")
     table_megabytes: int = Field(
-        1024, ge=0, description="Memory that precomputed tables may take, for each split."
+        1024, ge=0, description="Memory that precomputed tables may take, in all."
     )
 
 
@@ -63,6 +77,14 @@ class Choice:
 class Config:
     settings: Settings
     choices: Mapping[Kind, Choice]
+    data: DataOptions | None = None
+    """The user's own files, which stand in place of a data set."""
+
+    @property
+    def data_name(self) -> str:
+        if self.data is None:
+            return self.choices["dataset"].record.name
+        return self.data.path[0].name.partition(".")[0] or DATA
 
     def to_dict(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of defaults does not change the run."""
@@ -70,7 +92,9 @@ class Config:
             kind: {PLUGIN: choice.name} | choice.options.model_dump(mode="json")
             for kind, choice in self.choices.items()
         }
-        return {**self.settings.model_dump(mode="json"), **tables}
+        if self.data:
+            tables[DATA] = self.data.model_dump(mode="json", exclude_none=True)
+        return {**self.settings.model_dump(mode="json", exclude_none=True), **tables}
 
     def to_toml(self) -> str:
         layer = self.to_dict()
@@ -87,25 +111,45 @@ def read_toml(path: Path) -> Layer:
     except ValueError as error:
         raise UsageError(f"The config {path} is not valid TOML in UTF-8: {error}.") from error
     check_format_version(layer.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, str(path))
+    layer = _normalise(layer)
+    data = layer.get(DATA, {})
+    for key in {"path", *DATA_KEYS.values()} & data.keys():  # they lie beside the config
+        several = data[key] if isinstance(data[key], list) else [data[key]]
+        found = [path.expanduser().parent / Path(str(one)).expanduser() for one in several]
+        data[key] = found if isinstance(data[key], list) else found[0]
     return layer
 
 
-def resolve(*layers: Layer, with_dataset: bool = True) -> Config:
+def resolve(*layers: Layer, with_data: bool = True) -> Config:
     """Validate the layers, of which later ones override earlier ones."""
     merged = merge(*layers)
-    tables = {kind: merged.pop(kind) for kind in KINDS if kind in merged}
-    if not with_dataset:
+    tables = {kind: merged.pop(kind) for kind in CHOSEN if kind in merged}
+    data = validate_data(merged.pop(DATA)) if DATA in merged else None
+    if data and not data.path:
+        raise UsageError(
+            "--labels, --test-data and --data.* describe files, but no --data gives any."
+        )
+    if not with_data:
         del tables["dataset"]
     choices = {}
     for kind, table in tables.items():
         record, package = installed().find(kind, table.pop(PLUGIN))
         name = installed().qualify(kind, record.name, package)
-        choices[kind] = Choice(record, _validate(record.options, table, record), package, name)
+        choices[kind] = Choice(
+            record,
+            _validate(record.options, table, kind, f"The {kind} '{record.name}'"),
+            package,
+            name,
+        )
     records = {kind: choice.record for kind, choice in choices.items()}
     for record in records.values():
         if record.objection and (reason := record.objection(records)):
             raise UsageError(f"The {record.kind} '{record.name}' cannot be used here: {reason}")
-    return Config(_validate(Settings, merged, None), choices)
+    return Config(_validate(Settings, merged, None, "A run"), choices, data)
+
+
+def validate_data(table: Layer) -> DataOptions:
+    return _validate(DataOptions, table, DATA, "The data")
 
 
 def merge(*layers: Layer) -> dict[str, Any]:
@@ -122,8 +166,15 @@ def merge(*layers: Layer) -> dict[str, Any]:
     for layer, model in zip(stack, models, strict=True):
         # Where a layer only repeats the recipe of a model that a later one replaced, it gives way.
         replaced = _recipe(model) if model != models[-1] else {}
+        own_files, dataset = "path" in layer.get(DATA, {}), "dataset" in layer
+        if own_files and dataset:
+            raise UsageError("Give --data or --dataset, but not both.")
+        if own_files or dataset:
+            merged.pop("dataset" if own_files else DATA, None)
         for key, value in layer.items():
-            if key not in KINDS:
+            if key == DATA:
+                merged[key] = merged.get(key, {}) | value
+            elif key not in CHOSEN:
                 merged[key] = value
             elif key not in replaced or not _is_superseded(value, replaced[key], recipe.get(key)):
                 merged[key] = _overlay(merged.get(key, {}), value)
@@ -132,7 +183,7 @@ def merge(*layers: Layer) -> dict[str, Any]:
         if slot in merged and slot not in recipe:
             slots = ", ".join(name for name in SLOTS if name in recipe) or "none"
             raise UsageError(f"The model '{models[-1]}' has no {slot}. Its slots are: {slots}.")
-    for kind in KINDS:
+    for kind in CHOSEN:
         if kind in merged and PLUGIN not in merged[kind]:
             raise UsageError(f"There are options for a {kind}, but no --{kind} is chosen.")
     return merged
@@ -145,7 +196,7 @@ def _recipe(model: str) -> dict[str, Any]:
 
 def _qualified(layer: dict[str, Any], package: str) -> dict[str, Any]:
     """A package means its own components, or else the built-ins, whoever shares their names."""
-    for kind in KINDS:
+    for kind in CHOSEN:
         if PLUGIN in (table := layer.get(kind, {})):
             table[PLUGIN] = installed().qualify(kind, table[PLUGIN], package, BUILT_IN)
     return layer
@@ -164,7 +215,14 @@ def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
 def _normalise(layer: Layer) -> dict[str, Any]:
     """Spell keys with underscores, expand `policy = "random"` into a table, and name classes."""
     normal = _with_underscores(layer)
-    for kind in KINDS:
+    given = normal.pop(DATA, None)
+    if hasattr(given, "shape"):
+        raise UsageError("A run reads files. For a frame or an array, use itsframe.ITSClassifier.")
+    data = _with_underscores(given) if isinstance(given, Mapping) else {"path": given}
+    data |= {inner: normal.pop(outer) for outer, inner in DATA_KEYS.items() if outer in normal}
+    if data := {key: value for key, value in data.items() if value is not None}:
+        normal[DATA] = data
+    for kind in CHOSEN:
         match normal.get(kind):
             case None:
                 normal.pop(kind, None)
@@ -183,28 +241,31 @@ def _with_underscores(layer: Layer) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in layer.items()}
 
 
-def _validate(schema: type[AnyOptions], values: Layer, owner: Record | None) -> AnyOptions:
+def _validate(
+    schema: type[AnyOptions], values: Layer, table: str | None, subject: str
+) -> AnyOptions:
     nullable = [k for k, f in schema.model_fields.items() if NoneType in get_args(f.annotation)]
     nulls = {key: None for key in nullable if values.get(key) == NONE}
     try:
         return schema.model_validate({**values, **nulls})
     except ValidationError as error:
-        lines = (_explain(problem, schema, owner) for problem in error.errors())
+        # A value that fits no member of a union is reported once for each.
+        problems = {problem["loc"][:1]: problem for problem in error.errors()}
+        lines = (_explain(problem, schema, table, subject) for problem in problems.values())
         raise UsageError("\n".join(lines)) from None
 
 
-def _explain(problem: Layer, schema: type[Options], owner: Record | None) -> str:
-    subject = f"The {owner.kind} '{owner.name}'" if owner else "A run"
+def _explain(problem: Layer, schema: type[Options], table: str | None, subject: str) -> str:
     reason = problem["msg"].removeprefix("Value error, ")
     if not problem["loc"]:
         return f"{subject}: {reason}."
     key = problem["loc"][0]
-    flag = flag_name(owner.kind if owner else None, key)
+    flag = flag_name(table, key)
     match problem["type"]:
-        case "extra_forbidden" if owner and key == "name":
+        case "extra_forbidden" if table in CHOSEN and key == "name":
             return f"{subject} has no option 'name'. A table names its plugin with '{PLUGIN}'."
         case "extra_forbidden":
-            known = [*schema.model_fields, *(() if owner else KINDS)]
+            known = [*schema.model_fields, *(() if table else (*CHOSEN, DATA, *DATA_KEYS))]
             return f"{subject} has no option '{key}'. {suggestion(key, known)}"
         case "missing":
             return f"{subject} needs {flag}."
@@ -212,4 +273,6 @@ def _explain(problem: Layer, schema: type[Options], owner: Record | None) -> str
 
 
 def flag_name(kind: str | None, option: str) -> str:
+    if kind == DATA and option in ("path", *DATA_KEYS.values()):
+        return {"path": "--data", "labels": "--labels", "test": "--test-data"}[option]
     return f"--{kind + '.' if kind else ''}{option.replace('_', '-')}"

@@ -1,6 +1,7 @@
 """Errors whose message alone tells a user what happened and what to do."""
 
 import os
+import re
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -24,6 +25,10 @@ class TrainingError(ItsframeError):
     """Training cannot go on."""
 
 
+class DataWarning(UserWarning):
+    """Something that was skipped or changed while reading data in Python."""
+
+
 def suggestion(typed: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the nearest choice, or lists them all when none is near."""
     known, typed = sorted(choices), typed.lower()
@@ -32,6 +37,11 @@ def suggestion(typed: str, choices: Iterable[str], prefix: str = "") -> str:
     ]:
         return f"Did you mean '{prefix}{nearest[0]}'?"
     return f"Choose from: {', '.join(prefix + k for k in known)}." if known else "There are none."
+
+
+def printable(text: str) -> str:
+    """A name from a user's file must not reach the terminal as a control sequence."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def check_format_version(found: object, supported: int, what: str) -> None:

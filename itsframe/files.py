@@ -2,9 +2,16 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+from itsframe.errors import ItsframeError, UsageError
+
+# In a run's folder.
+CONFIG, MODEL, RESULT = "config.toml", "model.safetensors", "result.json"
+HISTORY, PREDICTIONS, CHECKPOINT = "history.csv", "predictions.csv", "checkpoint.safetensors"
 
 
 def cache_folder() -> Path:
@@ -20,5 +27,21 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise ItsframeError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_new(path: Path, overrule: str | None) -> None:
+    """`overrule` is how a user would ask to overwrite, or None if they have."""
+    if overrule and path.exists():
+        raise UsageError(f"{path} already exists. Choose another name, or add {overrule}.")
+
+
+def write_new(path: Path, content: bytes, overrule: str | None) -> None:
+    check_new(path, overrule)
+    with suppress(OSError):  # writing then fails, and says why
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)

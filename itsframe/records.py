@@ -11,9 +11,11 @@ from pydantic import BaseModel, ConfigDict
 from itsframe.errors import UsageError
 
 Slot = Literal["receptor", "transition", "policy", "discriminator", "imputer"]
-Kind = Literal["model", Slot, "dataset", "logger"]
+Kind = Literal["model", Slot, "dataset", "reader", "logger"]
 SLOTS: tuple[Slot, ...] = get_args(Slot)
 KINDS: tuple[Kind, ...] = get_args(Kind)
+CHOSEN: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind != "reader")
+"""The kinds that a config names. A reader follows from each file."""
 
 API_VERSION = 1
 
@@ -43,6 +45,8 @@ class Record:
     """Facts that other components' objections may ask about."""
     objection: Callable[[Mapping[Kind, "Record"]], str | None] | None = None
     """Given all that a run has chosen, why this component cannot work with it, if it cannot."""
+    suffixes: Collection[str] = ()
+    """For a reader: the endings of its files, in lower case, as in ".csv"."""
     api: int = 1
     """The version of the plugin interface that it was written for."""
 
@@ -72,7 +76,11 @@ class Record:
             )
         name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", component.__name__).lower()
         summary = (component.__doc__ or "").strip().partition("\n")[0]
-        details = {k: getattr(component, k) for k in ("traits", "recipe") if hasattr(component, k)}
+        details = {
+            k: getattr(component, k)
+            for k in ("traits", "recipe", "suffixes")
+            if hasattr(component, k)
+        }
         return cls(
             kind, name, summary, component, getattr(component, "Options", Options), **details
         )

@@ -117,7 +117,7 @@ def test_physionet_separates_descriptors_from_observations():
     series, split = load("physionet2012")
     assert series.ids[split.test].tolist() == [str(record) for record in range(200, 210)]
     assert series.labels.tolist() == ["0", "1"] * 10
-    first = series.take(np.array([0])).compact().recordings
+    first = series.recordings.take(np.array([0]))
     assert first.channels == ("HR", "Weight")
     assert (first.time.tolist(), first.value.tolist()) == ([0.5, 47.25], [75, 82])
     static = {name: column[0] for name, column in series.static.items()}

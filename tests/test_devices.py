@@ -9,7 +9,7 @@ import toys
 from helpers import MODELS, NEURAL, TINY, random_series
 from itsframe import Batch, Classifier, Profile, UsageError
 from itsframe.config import resolve
-from itsframe.harness.fitting import prepare
+from itsframe.harness.fitting import fit_components
 from itsframe.training.loop import Stepper
 from itsframe.training.runtime import choose_device
 from itsframe_plugins.transitions.gru import Gru
@@ -32,7 +32,7 @@ def train_on_a_fake_device(**settings):
     classifier = Classifier.untrained(resolve(settings), Profile.fit(series), torch.device("meta"))
     with FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True):
         store = classifier.store(series)
-        prepare(classifier, store, None)
+        fit_components(classifier, store, None)
         stepper = Stepper(classifier.model.train(), classifier.config.settings, len(store))
         batch = next(Batch.split(store, 4, shuffle=True))
         terms = [term for terms in stepper(batch) for term in terms.values()]

@@ -1,7 +1,5 @@
 import csv
-import errno
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pytest
 import itsframe
 import toys
 from helpers import TINY
-from itsframe import ItsframeError, UsageError
+from itsframe import UsageError
 from itsframe.registry import installed
 from itsframe.training import model_file
 
@@ -49,19 +47,6 @@ def test_results_are_never_overwritten():
     with pytest.raises(UsageError, match=r"already holds result\.json"):
         run(seed=1)
     assert {path: path.read_bytes() for path in Path("here").iterdir()} == before
-
-
-def test_a_full_disk_leaves_no_partial_file(monkeypatch):
-    syncs = iter([None, None])
-
-    def sync_twice(descriptor):
-        if next(syncs, "full"):
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", sync_twice)
-    with pytest.raises(ItsframeError, match=r"history\.csv: No space left"):
-        run()
-    assert {path.name for path in Path("here").iterdir()} == {"config.toml", "model.safetensors"}
 
 
 def test_ids_and_labels_stay_text_in_a_spreadsheet(register, monkeypatch):

@@ -8,10 +8,18 @@ from hypothesis import strategies as st
 
 from helpers import labelled, random_series
 from itsframe import Profile, Recordings, SeriesSet, UsageError, stratified_split
+from itsframe.data.counting import channel_totals, contents, most_times
 from itsframe.data.profile import Scaling
 
 small = st.integers(0, 2)
 rows = st.lists(st.tuples(small, small, st.integers(-3, 3), st.none() | st.integers(-9, 9)))
+
+
+@pytest.fixture(autouse=True, scope="module", params=[3, 2**17])
+def block_size(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("itsframe.data.recordings.BLOCK", request.param)
+        yield
 
 
 def gather(observations):
@@ -33,7 +41,7 @@ def test_observations_are_sorted_and_repeats_are_averaged(observations):
 
 
 @given(rows, st.lists(st.tuples(small, st.integers(-4, 4), st.integers(0, 4)), min_size=1))
-def test_coverage_counts_the_windows_over_each_observation(observations, windows):
+def test_counting_windows_and_their_observations(observations, windows):
     flat = gather(observations)
     recording, start, length = np.array(windows).T
     series = SeriesSet(flat, recording, start * 1.0, (start + length) * 1.0, start.astype(str))
@@ -41,7 +49,17 @@ def test_coverage_counts_the_windows_over_each_observation(observations, windows
         sum(r == owner and s <= time <= s + n for r, s, n in windows)
         for owner, time in zip(flat.owners(), flat.time, strict=True)
     ]
-    assert series.coverage().tolist() == expected
+    assert channel_totals(series).tolist() == np.bincount(flat.channel, expected, 3).tolist()
+    held = [
+        flat.time[(flat.owners() == r) & (flat.time >= s) & (flat.time <= s + n)]
+        for r, s, n in windows
+    ]
+    wanted = [
+        (len(t), *((min(t), max(t)) if len(t) else (s, s)))
+        for t, s in zip(held, start, strict=True)
+    ]
+    assert list(zip(*contents(series), strict=True)) == wanted
+    assert most_times(series) == max(len(set(times)) for times in held)
 
 
 def test_a_subset_shares_its_observations():
@@ -49,7 +67,6 @@ def test_a_subset_shares_its_observations():
     subset = series.take(np.array([7, 2]))
     assert subset.recordings is series.recordings
     assert subset.static["age"].tolist() == series.static["age"][[7, 2]].tolist()
-    assert len(subset.compact().recordings) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ import itsframe
 import toys
 from helpers import TINY, labelled, random_channels, same_weights
 from itsframe import SeriesSet, TrainingError
-from itsframe.config import Settings
+from itsframe.config import Metric, Settings
 from itsframe.training import metrics
+from itsframe.training.decision import Decision
 from itsframe.training.optimiser import Optimiser
 
 
@@ -19,6 +22,10 @@ def run(**settings):
     return itsframe.run(
         progress=False, **{"dataset": TINY, "epochs": 3, "device": "cpu"} | settings
     )
+
+
+def outcome_of(labels, scores):
+    return metrics.Outcome(labels, scores, scores.argmax(axis=1))
 
 
 def test_the_same_seed_gives_the_same_result_and_another_does_not():
@@ -72,8 +79,12 @@ def test_training_stops_early_and_restores_the_best_epoch(register, monitor, bes
     assert result["best_epoch"] == scores.index(best(scores)) + 1
     assert result["epochs"] == result["best_epoch"] + 4
     kept, last = outcome.history[result["best_epoch"] - 1], outcome.history[-1]
-    restored = result["metrics"]["validation"]["log_loss"]
-    assert restored == kept["validation_log_loss"] != last["validation_log_loss"]
+    validation, uncalibrated = (
+        toys.Given.series[30:40],
+        replace(outcome.classifier, decision=Decision()),
+    )
+    restored = reference.log_loss(validation.labels, uncalibrated.predict_proba(validation))
+    assert restored == pytest.approx(kept["validation_log_loss"]) != last["validation_log_loss"]
 
 
 def test_each_loss_term_is_logged():
@@ -140,7 +151,9 @@ def test_metrics_equal_scikit_learns(classes):
     labels, scores = generator.integers(classes, size=90), generator.dirichlet([1] * classes, 90)
     guesses, one_hot = scores.argmax(axis=1), np.eye(classes)[labels]
     ranked = (labels, scores[:, 1]) if classes == 2 else (one_hot, scores)
-    assert metrics.report(labels, scores) == pytest.approx(
+    assert {
+        name: metrics.score(name, outcome_of(labels, scores)) for name in get_args(Metric)
+    } == pytest.approx(
         {
             "accuracy": reference.accuracy_score(labels, guesses),
             "balanced_accuracy": reference.balanced_accuracy_score(labels, guesses),
@@ -154,18 +167,20 @@ def test_metrics_equal_scikit_learns(classes):
 
 
 def test_ranking_metrics_are_absent_for_one_class():
-    report = metrics.report(np.zeros(3, int), np.array([[0.9, 0.1]] * 3))
+    report = metrics.report(outcome_of(np.zeros(3, int), np.array([[0.9, 0.1]] * 3)))
     assert (report["accuracy"], report["auroc"], report["auprc"]) == (1, None, None)
 
 
 def test_dependent_series_widen_the_interval():
     labels, scores = np.repeat([0, 0, 0, 1] * 2, 100), np.tile([0.9, 0.1], (800, 1))
     half = 1.96 * np.sqrt(0.75 * 0.25 / 800)
-    alone = metrics.accuracy_interval(labels, scores, None)
+    alone = metrics.accuracy_interval(outcome_of(labels, scores), None)
     assert alone == pytest.approx([0.75 - half, 0.75 + half], abs=0.004)
-    low, high = metrics.accuracy_interval(labels, scores, np.arange(8).repeat(100).astype(str))
+    low, high = metrics.accuracy_interval(
+        outcome_of(labels, scores), np.arange(8).repeat(100).astype(str)
+    )
     assert low <= 0.5 < high == 1
-    assert metrics.accuracy_interval(labels[:4], scores[:4], None)[0] == pytest.approx(
+    assert metrics.accuracy_interval(outcome_of(labels[:4], scores[:4]), None)[0] == pytest.approx(
         0.51, abs=0.01
     )
 

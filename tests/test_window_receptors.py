@@ -6,6 +6,7 @@ import torch
 
 from helpers import observed, random_series, untrained
 from itsframe import Batch
+from itsframe_plugins.receptors.cde import INTEGRAL_GAIN
 
 MOMENTS = torch.tensor([0.0, 0.13, 0.5, 0.61, 0.94, 1.0])
 
@@ -80,9 +81,10 @@ def test_cde():
     receptor, batch = receptor_and_batch("cde", width=0.5, steps=5, solver="euler")
     found, cde = receptor(batch, MOMENTS), receptor.cde
     for row, moment in enumerate(MOMENTS.tolist()):
-        state, previous = None, 0
+        state, previous, span = None, 0, batch.span[row].item()
         for length, values, counts, _ in steps(batch, row, moment):
-            move = torch.cat([tensor([length]), counts / cde.usual_counts, values - previous])
+            changes = values - previous, INTEGRAL_GAIN * values * length / span / 0.5
+            move = torch.cat([tensor([length]), counts / cde.usual_counts, *changes])
             if state is None:
                 state = cde.start(move)
             else:

@@ -1,27 +1,49 @@
 """The `itsframe` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from itsframe.cli import check_command, list_command, new_command, run_command
+from itsframe.cli import (
+    check_command,
+    explain_command,
+    inspect_command,
+    list_command,
+    new_command,
+    predict_command,
+    run_command,
+)
 from itsframe.cli.flags import attach_switch_values, command, load_plugin_files
-from itsframe.errors import ItsframeError, UsageError, suggestion
+from itsframe.config import DATA
+from itsframe.errors import ItsframeError, UsageError, printable, suggestion
 from itsframe.records import KINDS
 from itsframe.registry import installed
 
 INTERRUPTED = 130
-COMMANDS = {"run": run_command, "list": list_command, "check": check_command}
+COMMANDS = {
+    "run": run_command,
+    "predict": predict_command,
+    "inspect": inspect_command,
+    "explain": explain_command,
+    "list": list_command,
+    "check": check_command,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except ItsframeError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         return error.exit_status
+    except MemoryError:
+        print("Error: The data does not fit in this machine's memory.", file=sys.stderr)
+        return UsageError.exit_status
+    except BrokenPipeError:  # as after `| head`. Python would complain again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
@@ -62,9 +84,10 @@ def _dispatch(tokens: list[str]) -> None:
 
 def _unknown_flag(flag: str, known: list[str]) -> str:
     kind, dot, option = flag.removeprefix("--").partition(".")
-    if not dot or kind not in KINDS:
+    if not dot or kind not in (*KINDS, DATA):
         return f"There is no option {flag}. {suggestion(flag, known)}"
     # Compared without their shared prefix, which would make every one of them look near.
     prefix = f"--{kind}."
     options = [name.removeprefix(prefix) for name in known if name.startswith(prefix)]
-    return f"The chosen {kind} has no option {flag}. {suggestion(option, options, prefix)}"
+    owner = "data" if kind == DATA else f"chosen {kind}"
+    return f"The {owner} has no option {flag}. {suggestion(option, options, prefix)}"

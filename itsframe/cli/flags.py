@@ -1,13 +1,17 @@
 """Commands whose flags are worked out as they start, from the options of the chosen plugins."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
 from cyclopts import App, Group, Parameter, Token
 
-from itsframe.config import PLUGIN, Layer, flag_name
+from itsframe.config import DATA, PLUGIN, Layer, flag_name
+from itsframe.data_options import DataOptions
 from itsframe.records import Options
 from itsframe.registry import register
 
@@ -46,6 +50,15 @@ def option_flags(
         default = None if field.is_required() else field.get_default(call_default_factory=True)
         description = field.description or ""
         yield Flag(key, field.annotation, description, group, table, given.get(key, default))
+
+
+def data_flags(given: Layer, without: Collection[str] = ()) -> Iterator[Flag]:
+    for flag in option_flags(DATA, DataOptions, given, Group("Your own data", sort_key=100)):
+        if flag.key not in without:
+            # pydantic parses these, so that a flag and a TOML key mean the same.
+            kind = list[str] if get_origin(flag.annotation) is tuple else flag.annotation
+            kind = list[Path] if flag.key in ("path", "test") else kind
+            yield flag._replace(annotation=kind, default=flag.default or None)
 
 
 def first_pass(flags: list[Flag], tokens: list[str]) -> dict[str, Any]:
@@ -98,10 +111,23 @@ def _parameter(name: str, flag: Flag) -> inspect.Parameter:
         # cyclopts' own converter would round 2.7.
         converter=_whole_number if flag.annotation in (int, int | None) else None,
         negative=None if flag.table else (),
+        consume_multiple=flag.table == DATA and flag.key in ("path", "test"),
+        # Or else a code for a missing value, such as -99.99 or --, would be taken for a flag.
+        allow_leading_hyphen=flag.table == DATA
+        and flag.key in ("missing", "range", "since", "until"),
     )
     kind = inspect.Parameter.POSITIONAL_ONLY if flag.positional else inspect.Parameter.KEYWORD_ONLY
-    optional = flag.annotation | None
+    optional = _bare(flag.annotation) | None
     return inspect.Parameter(name, kind, default=None, annotation=Annotated[optional, details])
+
+
+def _bare(annotation: Any) -> Any:
+    """Without pydantic's validators, which it applies itself."""
+    if get_origin(annotation) is Annotated:
+        return _bare(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return reduce(or_, map(_bare, get_args(annotation)))
+    return annotation
 
 
 def _whole_number(annotation: Any, tokens: Sequence[Token]) -> int:

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from itsframe.data.series import Recordings, SeriesSet
+from itsframe.data.recordings import Recordings
+from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 from itsframe.files import cache_folder
 

@@ -1,89 +1,25 @@
-"""Ragged series. Memory follows the number of observations."""
+"""Series: the stretches of recordings that are to be classified."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itsframe.data.columns import Floats, Indices, Texts, as_floats, as_labels
+from itsframe.data.columns import (
+    Floats,
+    Indices,
+    Texts,
+    as_covariate,
+    as_floats,
+    as_labels,
+    digest,
+    firsts,
+    is_text,
+)
+from itsframe.data.recordings import Recordings, runs
 from itsframe.errors import UsageError
-
-
-@dataclass(frozen=True, eq=False)
-class Recordings:
-    """Flat observations, sorted by (recording, channel, time), with no time repeated."""
-
-    channels: tuple[str, ...]
-    offsets: Indices
-    """Recording i owns observations `offsets[i]` to `offsets[i + 1]`."""
-    channel: NDArray[np.int32]
-    time: Floats
-    value: Floats
-    uncertainty: Floats | None = None
-
-    @classmethod
-    def from_observations(
-        cls,
-        count: int,
-        channels: Sequence[str],
-        *,
-        recording: ArrayLike,
-        channel: ArrayLike,
-        time: ArrayLike,
-        value: ArrayLike,
-        uncertainty: ArrayLike | None = None,
-    ) -> Self:
-        """Gather observations in any order; `recording` and `channel` hold positions.
-
-        A NaN value is no observation. Values that share a recording, channel and time become
-        their mean, so that the order of the input never matters.
-        """
-        given = {"time": time, "value": value, "uncertainty": uncertainty}
-        columns: dict[str, NDArray[Any]]
-        columns = {k: as_floats(v, f"Each {k}") for k, v in given.items() if v is not None}
-        columns["recording"] = np.asarray(recording, np.int64)
-        columns["channel"] = np.asarray(channel, np.int64)
-        _check_observations(columns, count, channels)
-
-        segment = columns.pop("recording") * len(channels) + columns.pop("channel")
-        kept = np.flatnonzero(~np.isnan(columns["value"]))
-        place = lexical_key(segment[kept], columns["time"][kept])
-        order = place.argsort(kind="stable")
-        kept, place = kept[order], place[order]
-        firsts = _firsts(place)
-        repeats = np.diff(firsts, append=len(place))
-        del columns["time"]
-        means = {k: np.add.reduceat(v[kept], firsts) / repeats for k, v in columns.items()}
-        owner, position = np.divmod(segment[kept[firsts]], max(len(channels), 1))
-        offsets = owner.searchsorted(np.arange(count + 1))
-        return cls(tuple(channels), offsets, position.astype(np.int32), place.imag[firsts], **means)
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def owners(self) -> Indices:
-        """The recording of each observation."""
-        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
-
-    def extents(self) -> tuple[Floats, Floats]:
-        """Each recording's first and last time, or zeros if it is empty."""
-        first, last = np.zeros((2, len(self)))
-        filled = np.diff(self.offsets) > 0
-        first[filled] = np.minimum.reduceat(self.time, self.offsets[:-1][filled])
-        last[filled] = np.maximum.reduceat(self.time, self.offsets[:-1][filled])
-        return first, last
-
-    def take(self, recordings: Indices) -> Self:
-        lengths = np.diff(self.offsets)[recordings]
-        offsets = np.r_[0, lengths.cumsum()]
-        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[recordings] - offsets[:-1], lengths)
-        uncertainty = None if self.uncertainty is None else self.uncertainty[rows]
-        columns = self.channel[rows], self.time[rows], self.value[rows], uncertainty
-        return type(self)(self.channels, offsets, *columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +33,16 @@ class SeriesSet:
     """A series holds its recording's observations from `start` to `end`, both included."""
     ids: Texts
     labels: Texts | None = None
-    static: Mapping[str, Floats] = field(default_factory=dict)
-    """Covariates by name, NaN where unknown."""
+    static: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Covariates by name: numbers with NaN where unknown, or categories as text with "" there."""
     groups: Texts | None = None
     """Series in one group are not independent of each other."""
     notes: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Facts about each series that no model sees, such as the file that it came from."""
+    unit_seconds: float | None = None
+    """The seconds in one unit of time, if that is known."""
+    layout: object = None
+    """How `itsframe.read` read them, so that a model fitted on them can read new files alike."""
 
     def __post_init__(self) -> None:
         columns = {"ids": self.ids, "labels": self.labels, "groups": self.groups}
@@ -110,7 +50,7 @@ class SeriesSet:
             if column is not None and len(column) != len(self):
                 raise UsageError(f"There are {len(self)} series, but {len(column)} of '{name}'.")
         for name, column in self.static.items():
-            if np.isinf(column).any():
+            if not is_text(column) and np.isinf(column).any():
                 raise UsageError(f"The static covariate '{name}' has an infinite value.")
 
     @classmethod
@@ -122,6 +62,7 @@ class SeriesSet:
         labels: ArrayLike | None = None,
         static: Mapping[str, ArrayLike] | None = None,
         notes: Mapping[str, ArrayLike] | None = None,
+        unit_seconds: float | None = None,
     ) -> Self:
         """One series for each recording, from its first observation to its last."""
         positions = np.arange(len(recordings))
@@ -131,8 +72,9 @@ class SeriesSet:
             *recordings.extents(),
             ids=np.asarray(positions if ids is None else ids, np.str_),
             labels=None if labels is None else as_labels(labels),
-            static={k: as_floats(v, f"The covariate '{k}'") for k, v in (static or {}).items()},
+            static={name: as_covariate(column, name) for name, column in (static or {}).items()},
             notes={k: np.asarray(v) for k, v in (notes or {}).items()},
+            unit_seconds=unit_seconds,
         )
 
     @classmethod
@@ -155,7 +97,7 @@ class SeriesSet:
                         f"and values of shape {values[-1].shape}. Give two lists of one length."
                     )
                 places.append((index, position[str(name)], len(times[-1])))
-        recording, channel, lengths = np.array(places, np.int64).reshape(-1, 3).T
+        recording, channel, lengths = np.array(places, np.int32).reshape(-1, 3).T
         recordings = Recordings.from_observations(
             len(series),
             channels,
@@ -169,7 +111,15 @@ class SeriesSet:
     def __len__(self) -> int:
         return len(self.recording)
 
-    def take(self, rows: Indices) -> Self:
+    @property
+    def shape(self) -> tuple[int]:
+        """With indexing, this lets scikit-learn split a set as it does an array."""
+        return (len(self),)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return self.take(np.atleast_1d(np.arange(len(self))[rows]))
+
+    def take(self, rows: Indices | slice) -> Self:
         return replace(
             self,
             recording=self.recording[rows],
@@ -182,25 +132,31 @@ class SeriesSet:
             notes={name: column[rows] for name, column in self.notes.items()},
         )
 
-    def compact(self) -> Self:
-        """The same series, without the recordings that none of them uses."""
-        used, recording = np.unique(self.recording, return_inverse=True)
-        if len(used) == len(self.recordings):
-            return self
-        return replace(self, recordings=self.recordings.take(used), recording=recording)
+    def blocks(self) -> Iterator[tuple[Indices, "SeriesSet"]]:
+        """Some rows at a time, and their series on recordings of their own.
 
-    def coverage(self) -> Indices:
-        """How many of these series hold each of the recordings' observations."""
-        places = lexical_key(self.recordings.owners(), self.recordings.time)
-        begun = np.sort(lexical_key(self.recording, self.start)).searchsorted(places, "right")
-        return begun - np.sort(lexical_key(self.recording, self.end)).searchsorted(places, "left")
+        Those are in order, and hold nothing from before the first series or after the last.
+        """
+        order = self.recording.argsort(kind="stable")
+        starts = np.r_[firsts(self.recording[order]), len(order)]
+        used, offsets = self.recording[order[starts[:-1]]], self.recordings.offsets
+        for first, last in runs(np.r_[0, (offsets[used + 1] - offsets[used]).cumsum()]):
+            rows, flat = order[starts[first] : starts[last]], self.recordings.take(used[first:last])
+            recording = used[first:last].searchsorted(self.recording[rows])
+            block = SeriesSet(flat, recording, self.start[rows], self.end[rows], self.ids[rows])
+            (earliest, latest), (begin, finish) = flat.extents(), block.hull()
+            if (earliest < begin).any() or (latest > finish).any():
+                owner = flat.owners()
+                inside = (flat.time >= begin[owner]) & (flat.time <= finish[owner])
+                block = replace(block, recordings=flat.where(inside))
+            yield rows, block
 
-    def distinct_times(self) -> Indices:
-        """For each series, the number of times at which any channel was observed."""
-        places = np.sort(lexical_key(self.recordings.owners(), self.recordings.time), kind="stable")
-        places = places[_firsts(places)]
-        ends = places.searchsorted(lexical_key(self.recording, self.end), "right")
-        return ends - places.searchsorted(lexical_key(self.recording, self.start), "left")
+    def hull(self) -> tuple[Floats, Floats]:
+        """For each recording, the earliest start and the latest end of a series on it."""
+        begin, finish = np.full((2, len(self.recordings)), [[np.inf], [-np.inf]])
+        np.minimum.at(begin, self.recording, self.start)
+        np.maximum.at(finish, self.recording, self.end)
+        return begin, finish
 
     def fingerprint(self) -> str:
         """A digest of everything that a model can learn from."""
@@ -209,43 +165,3 @@ class SeriesSet:
         observations = flat.offsets, flat.channel, flat.time, flat.value, flat.uncertainty
         series = self.recording, self.start, self.end, self.labels, *self.static.values()
         return digest(names, *observations, *series)
-
-
-def lexical_key(major: Indices, minor: Floats) -> NDArray[np.complex128]:
-    """Pairs that sort and search as one array: NumPy orders complex numbers by real part first."""
-    key = np.empty(len(major), np.complex128)
-    key.real, key.imag = major, minor
-    return key
-
-
-def _firsts(ordered: NDArray[Any]) -> Indices:
-    """Where each run of equal entries begins."""
-    return np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)])
-
-
-def digest(*arrays: NDArray[Any] | None) -> str:
-    state = sha256()
-    for array in arrays:
-        state.update(b"|" if array is None else f"|{array.dtype.str}{array.shape}".encode())
-        state.update(b"" if array is None else np.ascontiguousarray(array).data)
-    return state.hexdigest()[:16]
-
-
-def _check_observations(
-    columns: Mapping[str, NDArray[Any]], count: int, channels: Sequence[str]
-) -> None:
-    shapes = {name: column.shape for name, column in columns.items()}
-    if len(set(shapes.values())) > 1 or columns["time"].ndim != 1:
-        raise UsageError(f"Observations need flat columns of one length, not {shapes}.")
-    if repeated := [name for name, times in Counter(channels).items() if times > 1]:
-        raise UsageError(f"The channel '{repeated[0]}' is named twice.")
-    for name, limit in ("recording", count), ("channel", len(channels)):
-        if ((columns[name] < 0) | (columns[name] >= limit)).any():
-            raise UsageError(f"Each observation's {name} must be a position from 0 to {limit - 1}.")
-    time, value = columns["time"], columns["value"]
-    if (bad := np.isinf(value) | ~(np.isfinite(time) | np.isnan(value))).any():
-        row = bad.argmax()
-        raise UsageError(
-            f"Series {columns['recording'][row]}, channel '{channels[columns['channel'][row]]}', "
-            f"has the value {value[row]} at time {time[row]}. Both must be finite."
-        )

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from itsframe.data.columns import Floats, Indices, Texts
-from itsframe.data.series import SeriesSet, digest
+from itsframe.data.columns import Floats, Indices, digest
+from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 
 
@@ -27,7 +27,7 @@ def stratified_split(
 
     `test` is a share of all the series, or the rows of a published test set. `validation` is a
     share of all the series that the draw is made from. A group of series is drawn whole, and counts
-    as one series with its first member's label.
+    as one series of the rarest class among its members.
     """
     assert series.labels is not None
     if isinstance(test, np.ndarray):
@@ -36,14 +36,17 @@ def stratified_split(
         fixed, test_share = np.empty(0, np.int64), test
     rows = np.setdiff1d(np.arange(len(series)), fixed)
     groups = rows if series.groups is None else series.groups[rows]
+    _, classes, sizes = np.unique(series.labels[rows], return_inverse=True, return_counts=True)
+    rarest_first = sizes[classes].argsort(kind="stable")
+    rows, groups, classes = rows[rarest_first], groups[rarest_first], classes[rarest_first]
     _, leaders, group = np.unique(groups, return_index=True, return_inverse=True)
-    parts = _draw(series.labels[rows[leaders]], np.cumsum([test_share, validation]), seed)
-    drawn, held_out, train = (rows[np.isin(group, part)] for part in parts)
+    parts = _draw(classes[leaders], np.array([test_share, validation]), seed)
+    drawn, held_out, train = (np.sort(rows[np.isin(group, part)]) for part in parts)
     return Split(train, held_out, np.union1d(drawn, fixed))
 
 
-def _draw(labels: Texts, shares: Floats, seed: int) -> list[Indices]:
-    """Shuffle the positions of `labels`, and cut them at the cumulative `shares`."""
+def _draw(labels: Indices, shares: Floats, seed: int) -> list[Indices]:
+    """Shuffle the positions of `labels`, and cut off each of `shares`, or at least one."""
     shuffled = np.random.default_rng(seed).permutation(len(labels))
     _, classes, sizes = np.unique(labels[shuffled], return_inverse=True, return_counts=True)
     by_class = shuffled[classes.argsort(kind="stable")]
@@ -51,7 +54,8 @@ def _draw(labels: Texts, shares: Floats, seed: int) -> list[Indices]:
     rank = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
     size = np.repeat(sizes, sizes)
     order = np.where(rank + 1 == size, 1.0, (rank + 0.5) / size).argsort(kind="stable")
-    cuts = np.minimum(np.rint(shares * len(labels)).astype(int), len(labels) - len(sizes))
+    wanted = np.diff(np.rint(shares.cumsum() * len(labels)).astype(int), prepend=0)
+    cuts = np.maximum(wanted, shares > 0).cumsum().clip(max=len(labels) - len(sizes))
     return np.split(by_class[order], cuts)
 
 
@@ -68,3 +72,23 @@ def checked(split: Split, series: SeriesSet) -> Split:
             f"{len(split.train)} for training and {len(split.test)} for testing."
         )
     return split
+
+
+def split_in_time(
+    start: Floats, end: Floats, *, validation: float, test: float, test_from: float | None = None
+) -> Split:
+    """The latest stretches test, and those before validate. Any across a border is dropped.
+
+    `test` is a share of all the stretches, and `validation` a share of those before the test's.
+    """
+    rows = np.arange(len(start))
+
+    def border(rows: Indices, share: float) -> float:
+        later = round(share * len(rows))
+        return float(np.sort(start[rows])[-later]) if later else np.inf
+
+    testing = border(rows, test) if test_from is None else test_from
+    earlier = rows[end < testing]
+    validating = border(earlier, validation)
+    held_out = earlier[start[earlier] >= validating]
+    return Split(earlier[end[earlier] < validating], held_out, rows[start >= testing])

@@ -1,34 +1,36 @@
 """The folder in which a run keeps its config, model and results."""
 
-import csv
-import io
 import itertools
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from itsframe.config import Config
-from itsframe.data.columns import Floats
-from itsframe.data.series import SeriesSet
-from itsframe.errors import ItsframeError, UsageError
-from itsframe.files import write_atomically
+from filelock import FileLock, Timeout
+
+from itsframe.config import Config, read_toml, resolve
+from itsframe.errors import UsageError
+from itsframe.files import CHECKPOINT, CONFIG, HISTORY, MODEL, PREDICTIONS, RESULT, write_atomically
+from itsframe.harness.tables import to_csv
 from itsframe.training import model_file
+from itsframe.training.checkpoint import History
 from itsframe.training.classifier import Classifier
-from itsframe.training.loop import History
 from itsframe.training.runtime import choose_device
 
-CONFIG, MODEL, RESULT = "config.toml", "model.safetensors", "result.json"
-HISTORY, PREDICTIONS = "history.csv", "predictions.csv"
-FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
+LOCK = ".lock"
+FILES = RESULT, MODEL, HISTORY, PREDICTIONS, CHECKPOINT, CONFIG
+MAY_CHANGE = "device", "threads"  # on resuming
 
 
 def load(run_dir: str | PathLike[str], device: object = "auto") -> Classifier:
-    """Open the model of a finished run, given its folder or the model file itself."""
+    """Open a saved model, given its folder or the file itself."""
     path = Path(run_dir).expanduser()
+    if (path / CHECKPOINT).exists() and not (path / MODEL).exists():
+        raise UsageError(
+            f"The run in {path} is unfinished. Go on with: itsframe run --resume --out {path}"
+        )
     return model_file.read(path / MODEL if path.is_dir() else path, choose_device(str(device)))
 
 
@@ -44,20 +46,30 @@ def fresh_folder(stem: Path) -> Path:
 
 
 @contextmanager
-def claim(folder: Path, config: Config) -> Iterator[None]:
+def claim(folder: Path, config: Config, *, resume: bool) -> Iterator[None]:
     """Reserve the folder before any work is done, and release it if the run leaves nothing."""
     with _creating(folder):
-        for name in RESULT, MODEL, HISTORY, PREDICTIONS, CONFIG:
-            if (folder / name).exists():
-                raise UsageError(f"{folder} already holds {name}. Choose another --out.")
-        (folder / CONFIG).touch(exist_ok=False)  # of two runs that start at once, one fails here
+        try:
+            lock = FileLock(folder / LOCK, timeout=0)
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"Another run is at work in {folder}. Choose another --out.") from None
+    started = False
     try:
-        _write(folder / CONFIG, config.to_toml().encode())
+        if resume and (folder / CONFIG).exists():
+            _check_resumable(folder, config)
+        else:
+            _check_unused(folder)
+            started = True
+            write_atomically(folder / CONFIG, config.to_toml().encode())
         yield
     finally:
-        if not (folder / MODEL).exists():
+        with suppress(OSError):
+            (folder / LOCK).unlink()
+        lock.release()
+        if started and not (folder / MODEL).exists() and not (folder / CHECKPOINT).exists():
             with suppress(OSError):
-                (folder / CONFIG).unlink()
+                (folder / CONFIG).unlink(missing_ok=True)
                 folder.rmdir()
 
 
@@ -65,44 +77,41 @@ def save(
     folder: Path,
     classifier: Classifier,
     history: History,
-    test: SeriesSet,
-    probabilities: Floats,
+    predictions: bytes,
     result: Mapping[str, Any],
 ) -> None:
-    _write(folder / MODEL, model_file.encode(classifier))
+    write_atomically(folder / MODEL, model_file.encode(classifier))
     columns = list(dict.fromkeys(["epoch", *(key for row in history.epochs for key in row)]))
-    _write(
-        folder / HISTORY, _csv(columns, ([row.get(c) for c in columns] for row in history.epochs))
+    write_atomically(
+        folder / HISTORY, to_csv(columns, ([row.get(c) for c in columns] for row in history.epochs))
     )
-    _write(folder / PREDICTIONS, _predictions(classifier, test, probabilities))
+    write_atomically(folder / PREDICTIONS, predictions)
     # Written last: a folder that has it is complete.
-    _write(folder / RESULT, json.dumps(result, indent=2).encode() + b"\n")
+    write_atomically(folder / RESULT, json.dumps(result, indent=2).encode() + b"\n")
+    (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def _predictions(classifier: Classifier, test: SeriesSet, probabilities: Floats) -> bytes:
-    assert test.labels is not None
-    classes = classifier.classes_
-    columns = test.ids, classes[probabilities.argmax(axis=1)], *probabilities.T, test.labels
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    return _csv(["id", "label", *(f"p_{name}" for name in classes), "true_label"], rows)
+def _check_unused(folder: Path) -> None:
+    for name in FILES:
+        if (folder / name).exists():
+            unfinished = (folder / CONFIG).exists() and not (folder / RESULT).exists()
+            advice = "Add --resume to go on with it, or choose" if unfinished else "Choose"
+            raise UsageError(f"{folder} already holds {name}. {advice} another --out.")
 
 
-def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_as_text, row) for row in itertools.chain([header], rows))
-    return text.getvalue().encode()
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running an id or a label as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise ItsframeError(f"Cannot write {path}: {error.strerror}.") from error
+def _check_resumable(folder: Path, config: Config) -> None:
+    if (folder / RESULT).exists():
+        raise UsageError(f"The run in {folder} has finished, so there is nothing to resume.")
+    stored, wanted = resolve(read_toml(folder / CONFIG)).to_dict(), config.to_dict()
+    changed = [key for key in {**stored, **wanted} if stored.get(key) != wanted.get(key)]
+    if changed := [key for key in changed if key not in MAY_CHANGE]:
+        raise UsageError(
+            f"The run in {folder} has other settings for {', '.join(changed)}. Resume it with no "
+            "other flags, or choose another --out."
+        )
+    for name in FILES:  # drafts that a killed run left
+        for draft in folder.glob(f".{name}.*"):
+            draft.unlink()
 
 
 @contextmanager

@@ -1,34 +1,55 @@
-"""Shows training on stderr: a bar in a terminal, and an occasional line in a log."""
+"""Reports on a run: to its listeners, and on stderr as a bar or, in a log, an occasional line."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from itsframe.training.loop import EpochRecord
+from itsframe.errors import printable
+from itsframe.harness.events import Listeners
+from itsframe.training.checkpoint import EpochRecord
 
 SECONDS_BETWEEN_LINES = 10
 
 
-@contextmanager
-def epoch_bar(console: Console, epochs: int) -> Iterator[Callable[[EpochRecord], None]]:
-    status = TextColumn("{task.description}", markup=False)
-    columns = "epoch", MofNCompleteColumn(), BarColumn(20), TimeElapsedColumn(), status
-    live = console.is_terminal or console.is_jupyter
-    with Progress(*columns, console=console, disable=not live, redirect_stdout=False) as bar:
-        task, next_line = bar.add_task("", total=epochs), 0.0
+class Reporter:
+    def __init__(self, listeners: Listeners, shown: bool) -> None:
+        self.listeners, self.notes = listeners, list[str]()
+        self._console = Console(
+            stderr=True, quiet=not shown, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._next_line = 0.0
 
-        def show(record: EpochRecord) -> None:
-            nonlocal next_line
-            loss = sum(value for name, value in record.items() if name.startswith("loss_"))
-            text = f"loss {loss:.3f}"
-            if "validation_accuracy" in record:
-                text += f", validation accuracy {record['validation_accuracy']:.3f}"
-            bar.update(task, advance=1, description=text)
-            if not live and time.monotonic() >= next_line:
-                console.print(f"epoch {record['epoch']}/{epochs}: {text}")
-                next_line = time.monotonic() + SECONDS_BETWEEN_LINES
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
 
-        yield show
+    def note(self, text: str) -> None:
+        """Say it, and keep it for the result."""
+        self.notes.append(text)
+        self.say(text)
+
+    @contextmanager
+    def training(self, epochs: int) -> Iterator[None]:
+        status = TextColumn("{task.description}", markup=False)
+        columns = "epoch", MofNCompleteColumn(), BarColumn(20), TimeElapsedColumn(), status
+        self._bar = Progress(
+            *columns, console=self._console, disable=not self._live, redirect_stdout=False
+        )
+        self._task, self._epochs = self._bar.add_task("", total=epochs), epochs
+        self.listeners.tell("start")
+        with self._bar:
+            yield
+
+    def epoch(self, record: EpochRecord) -> None:
+        loss = sum(value for name, value in record.items() if name.startswith("loss_"))
+        text = f"loss {loss:.3f}"
+        if "validation_accuracy" in record:
+            text += f", validation accuracy {record['validation_accuracy']:.3f}"
+        self._bar.update(self._task, completed=record["epoch"], description=text)
+        if not self._live and time.monotonic() >= self._next_line:
+            self.say(f"epoch {record['epoch']}/{self._epochs}: {text}")
+            self._next_line = time.monotonic() + SECONDS_BETWEEN_LINES
+        self.listeners.tell("epoch", record)

@@ -8,20 +8,19 @@ from time import perf_counter
 from typing import Any
 
 import torch
-from rich.console import Console
 
 from itsframe.config import Config, read_toml, resolve
-from itsframe.data.dataset import Dataset
 from itsframe.data.series import SeriesSet
-from itsframe.data.splits import Split, checked
 from itsframe.errors import UsageError
-from itsframe.harness import environment, folder
+from itsframe.files import CHECKPOINT, CONFIG
+from itsframe.harness import environment, folder, tables
 from itsframe.harness.events import Listeners
 from itsframe.harness.fitting import fit
-from itsframe.harness.progress import epoch_bar
-from itsframe.training import metrics
+from itsframe.harness.progress import Reporter
+from itsframe.harness.scoring import scores
+from itsframe.harness.sourcing import source
+from itsframe.training.checkpoint import Checkpoint, EpochRecord
 from itsframe.training.classifier import Classifier
-from itsframe.training.loop import EpochRecord
 from itsframe.training.runtime import choose_device, runtime
 
 FORMAT_VERSION = 1
@@ -40,6 +39,7 @@ def run(
     config: str | PathLike[str] | None = None,
     *,
     out: str | PathLike[str] | None = None,
+    resume: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> Run:
@@ -47,65 +47,58 @@ def run(
 
     Nothing is written unless `out` names a folder.
     """
+    path = None if out is None else Path(out).expanduser()
+    if resume and path is None:
+        raise UsageError("To resume a run, give its folder as `out`.")
+    if resume and path and config is None and (path / CONFIG).exists():
+        config = path / CONFIG
     resolved = resolve({} if config is None else read_toml(Path(config)), settings)
-    return execute(resolved, None if out is None else Path(out).expanduser(), progress=progress)
+    return execute(resolved, path, resume=resume, progress=progress)
 
 
-def execute(config: Config, out: Path | None, *, progress: bool) -> Run:
-    console = Console(
-        stderr=True, quiet=not progress, markup=False, highlight=False, soft_wrap=True
-    )
-    with folder.claim(out, config) if out else nullcontext():
+def execute(config: Config, out: Path | None, *, resume: bool, progress: bool) -> Run:
+    with folder.claim(out, config, resume=resume) if out else nullcontext():
         device = choose_device(config.settings.device)
         for choice in config.choices.values():
             choice.record.load()  # a plugin that cannot load fails before any data is read
         with Listeners(config, out) as listeners, runtime(config.settings, device):
-            return _execute(config, device, out, console, listeners)
+            return _execute(config, device, out, Reporter(listeners, progress))
 
 
-def _execute(
-    config: Config, device: torch.device, out: Path | None, console: Console, listeners: Listeners
-) -> Run:
-    settings, started = config.settings, perf_counter()
-    dataset: Dataset = config.choices["dataset"].build()
-    series = dataset.read()
-    if series.labels is None:
-        raise UsageError("The data set has no labels, so there is nothing to train on.")
-    split = checked(dataset.split(series, settings.seed), series)
-    train_series, validation_series, test_series = (series.take(rows) for rows in split)
-    console.print(_introduction(config, device, train_series, split))
-
-    listeners.tell("start")
-    with epoch_bar(console, settings.epochs) as show:
-
-        def on_epoch(record: EpochRecord) -> None:
-            show(record)
-            listeners.tell("epoch", record)
-
+def _execute(config: Config, device: torch.device, out: Path | None, reporter: Reporter) -> Run:
+    started = perf_counter()
+    series, split, clock, reading = source(config)
+    train, validation, test = (series.take(rows) for rows in split)
+    for note in reading.notes if reading else ():
+        reporter.note(note)
+    reporter.say(
+        f"{config.choices['model'].name} on {config.data_name} ({device}). Series: {len(train)} "
+        f"training, {len(validation)} validation, {len(test)} test."
+    )
+    fingerprints = {"data": series.fingerprint(), "split": split.fingerprint()}
+    with reporter.training(config.settings.epochs):
         classifier, history, seconds = fit(
-            config, device, train_series, validation_series, on_epoch
+            *(config, device, train, validation),
+            reading=reading,
+            tell=reporter.note,
+            on_epoch=reporter.epoch,
+            checkpoint=Checkpoint(out / CHECKPOINT, fingerprints, device) if out else None,
         )
     prepared = perf_counter() - seconds
 
-    encode = classifier.profile.encode
-    labels, probabilities = encode(test_series), classifier.predict_proba(test_series)
-    scores = {"validation": None, "test": metrics.report(labels, probabilities)}
-    if validation_series:
-        predicted = classifier.predict_proba(validation_series)
-        scores["validation"] = metrics.report(encode(validation_series), predicted)
-    interval = metrics.accuracy_interval(labels, probabilities, test_series.groups)
+    probabilities = classifier.predict_proba(test)
     result = {
         "format_version": FORMAT_VERSION,
         "config": config.to_dict(),
-        "metrics": scores,
-        "intervals": {"test": {"accuracy": interval}},
+        **scores(classifier, train, validation, test, probabilities),
         "epochs": len(history.epochs),
         "best_epoch": history.best_epoch,
         "steps": history.steps,
         "parameters": sum(weight.numel() for weight in classifier.model.parameters()),
         "series": {name: len(rows) for name, rows in split._asdict().items()},
         "classes": list(classifier.profile.classes),
-        "fingerprints": {"data": series.fingerprint(), "split": split.fingerprint()},
+        "notes": reporter.notes,
+        "fingerprints": fingerprints,
         "versions": environment.versions(config),
         "hardware": environment.hardware(device),
         "seconds": {
@@ -115,16 +108,8 @@ def _execute(
         },
     }
     if out:
-        folder.save(out, classifier, history, test_series, probabilities, result)
-    listeners.tell("end", result)
-    return Run(result, history.epochs, classifier, test_series)
-
-
-def _introduction(config: Config, device: torch.device, train: SeriesSet, split: Split) -> str:
-    model, dataset = (config.choices[kind].record.name for kind in ("model", "dataset"))
-    assert train.labels is not None
-    return (
-        f"{model} on {dataset} ({device}). Series: {len(split.train)} training, "
-        f"{len(split.validation)} validation, {len(split.test)} test. "
-        f"Channels: {len(train.recordings.channels)}. Classes: {len(set(train.labels))}."
-    )
+        few = tables.has_few_observations(classifier, test, classifier.layout)
+        predictions = tables.predictions(classifier, test, probabilities, clock, few)
+        folder.save(out, classifier, history, predictions, result)
+    reporter.listeners.tell("end", result)
+    return Run(result, history.epochs, classifier, test)

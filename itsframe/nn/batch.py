@@ -41,12 +41,12 @@ class Observations:
     @cached_property
     def time(self) -> Tensor:
         store = self._store
-        ticks = (store.keys[self._index] & store.tick_mask) - store.origin[self._rows]
+        ticks = (store.keys.take(self._index) & store.tick_mask) - store.origin[self._rows]
         return ticks / store.span_ticks[self._rows] * self.mask
 
     @cached_property
     def value(self) -> Tensor:
-        return self._store.values[self._index]
+        return self._store.values.take(self._index)
 
     @cached_property
     def raw_value(self) -> Tensor:
@@ -115,10 +115,10 @@ class Batch:
         def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
             if skip:
                 index = (index + sign * skip).clamp(0, self.store.keys.shape[0] - 1)
-            key = self.store.keys[index]
+            key = self.store.keys.take(index)
             exists = key <= edge if sign > 0 else key >= edge
             offset = (key.where(exists, edge) - query) / span_ticks - nudge
-            value = self.store.values[index] * exists
+            value = self.store.values.take(index) * exists
             return Neighbour(exists, (sign * offset).clamp(min=0), value)
 
         return side(after - 1, segment + first, -1), side(after, segment + last, +1)
@@ -216,13 +216,19 @@ def spread(count: Int64[Tensor, "*rows 1"], length: int) -> Int64[Tensor, "*rows
 
 @torch.no_grad()
 def _tabulate(store: Store, compute: Callable[[Batch], Tensor]) -> Tensor | None:
-    row = compute(next(Batch.split(store, 1)))[0]
-    row_bytes = max(row.numel() * row.element_size(), 1)
+    first = None
+    if compute not in store.row_bytes:
+        first = compute(next(Batch.split(store, 1)))
+        store.row_bytes[compute] = max(first.numel() * first.element_size(), 1)
+    row_bytes = store.row_bytes[compute]
     if row_bytes * len(store) > store.free_table_bytes:
         return None
     store.free_table_bytes -= row_bytes * len(store)
-    table = row.new_empty(len(store), *row.shape)
-    size = min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_SERIES)
-    for part, batch in zip(table.split(size), Batch.split(store, size), strict=True):
-        part.copy_(compute(batch))
+    if first is not None and len(store) == 1:
+        return first.contiguous()
+    size, table = min(max(CHUNK_BYTES // row_bytes, 1), CHUNK_SERIES), None
+    for start, batch in zip(range(0, len(store), size), Batch.split(store, size), strict=True):
+        rows = compute(batch)
+        table = rows.new_empty(len(store), *rows.shape[1:]) if table is None else table
+        table[start : start + size] = rows
     return table

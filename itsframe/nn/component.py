@@ -1,5 +1,6 @@
 """What every part of a model may do besides its one job."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor, nn
@@ -37,3 +38,10 @@ def components(module: nn.Module) -> list[Component]:
     """Each component in `module` once, parts before their owners."""
     found = [part for child in module.children() for part in components(child)]
     return list(dict.fromkeys([*found, module] if isinstance(module, Component) else found))
+
+
+def load_state(module: nn.Module, state: Mapping[str, Tensor]) -> None:
+    for name, buffer in module.named_buffers():
+        if name in state:
+            buffer.resize_(state[name].shape)  # `fit` may have set its size
+    module.load_state_dict(state)

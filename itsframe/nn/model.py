@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from itsframe.config import Config
+from itsframe.config import Config, flag_name
 from itsframe.data.profile import Profile
+from itsframe.errors import UsageError
+from itsframe.lengths import LEAST_WIDTH, Length, RealWidth
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Component, Losses
 from itsframe.records import Kind
@@ -21,7 +24,23 @@ class Parts:
         self._choices, self._profile = config.choices, profile
 
     def build(self, kind: Kind, *arguments: Any) -> Any:
-        return self._choices[kind].build(self._profile, *arguments)
+        choice = self._choices[kind]
+        widths = {
+            k: self._fraction(kind, k, v) for k, v in choice.options if isinstance(v, RealWidth)
+        }
+        options = choice.options.model_copy(update=widths)
+        return replace(choice, options=options).build(self._profile, *arguments)
+
+    def _fraction(self, kind: Kind, option: str, width: str) -> float:
+        """Of the training split's median span."""
+        profile = self._profile
+        fraction = Length.parse(width).in_units(profile.unit_seconds) / profile.time_unit
+        if not LEAST_WIDTH <= fraction <= 1 + 1e-9:
+            raise UsageError(
+                f"{flag_name(kind, option)} {width} is {fraction:.3g} of a usual series' span, and "
+                f"must be from {LEAST_WIDTH} to 1."
+            )
+        return min(fraction, 1.0)
 
 
 class Model(Component, ABC):

@@ -1,7 +1,9 @@
 """A set of series, scaled and placed on a device, from which batches are drawn."""
 
+from collections.abc import Callable
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,12 +11,16 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
+from itsframe.data.counting import most_times
 from itsframe.data.profile import Profile
 from itsframe.data.series import SeriesSet
 
 KEY_BITS = 62
 MOST_TICK_BITS = 44
 INSTANT_TICKS = 2**24  # the nominal timeline of a series with no span, which sits at its middle
+PER_SERIES = (
+    "recording_keys", "first_tick", "last_tick", "origin", "span_ticks", "span", "covariates"
+)  # fmt: skip
 
 
 class Store:
@@ -26,42 +32,44 @@ class Store:
     def __init__(
         self, series: SeriesSet, profile: Profile, device: torch.device, table_bytes: int
     ) -> None:
-        self.series = series = series.compact()
-        self.profile, self.device = profile, device
+        self.series, self.profile, self.device = series, profile, device
         self.tables: dict[object, Tensor | None] = {}
+        self.row_bytes: dict[object, int] = {}  # of each table; its parts share this
         self.free_table_bytes = table_bytes
-        flat = series.recordings
+        self._whole, self._derived = series, dict[str, Any]()
 
         # One spare segment in each recording stands for every channel that these series lack.
-        segments = len(flat.channels) + 1
-        tick_bits = min(KEY_BITS - (len(flat) * segments).bit_length(), MOST_TICK_BITS)
+        channels = series.recordings.channels
+        used, recording = np.unique(series.recording, return_inverse=True)
+        segments = len(channels) + 1
+        tick_bits = min(KEY_BITS - (len(used) * segments).bit_length(), MOST_TICK_BITS)
         self.tick_mask = (1 << tick_bits) - 1
-        position = {name: index for index, name in enumerate(flat.channels)}
+        position = {name: index for index, name in enumerate(channels)}
         source = np.array([position.get(name, segments - 1) for name in profile.channels])
         self.channel_keys = self._put(source.astype(np.int64) << tick_bits)
-        self.recording_keys = self._put(series.recording * segments << tick_bits)
-
-        earliest, latest = flat.extents()
-        np.minimum.at(earliest, series.recording, series.start)
-        np.maximum.at(latest, series.recording, series.end)
-        extent = np.where(latest > earliest, latest - earliest, 1.0)
-
-        def ticks(time: NDArray[Any], recording: NDArray[Any]) -> NDArray[Any]:
-            # Tick 0 stays free, so that "just before the start" is still inside the segment.
-            fraction = (time - earliest[recording]) / extent[recording]
-            return np.rint(fraction * (self.tick_mask - 1)).astype(np.int64) + 1
-
-        owner = flat.owners()
-        keys = (owner * segments + flat.channel << tick_bits) + ticks(flat.time, owner)
-        # A sentinel at each end gives every query a neighbour on both sides.
-        self.keys = self._put(np.r_[-1, keys, 1 << KEY_BITS])
+        self.recording_keys = self._put(recording * segments << tick_bits)
         variable = np.zeros(segments, np.int64)  # unknown channels are scaled, but never read
         variable[source] = np.arange(len(source))
-        self.values = self._per_key(
-            profile.channel_scaling.apply(flat.value, variable[flat.channel])
-        )
 
-        first, last = ticks(series.start, series.recording), ticks(series.end, series.recording)
+        # A sentinel at each end gives every query a neighbour on both sides.
+        room = np.diff(series.recordings.offsets)[used].sum() + 2
+        keys, values, filled = np.empty(room, np.int64), np.zeros(room, np.float32), 1
+        first, last = np.empty((2, len(series)), np.int64)
+        for rows, block in series.blocks():
+            flat, lengths = block.recordings, np.diff(block.recordings.offsets)
+            earliest, latest = block.hull()
+            extent = np.where(latest > earliest, latest - earliest, 1.0)
+            for ticks, time in (first, block.start), (last, block.end):
+                ticks[rows] = self._ticks(time, earliest[block.recording], extent[block.recording])
+            place = slice(filled, filled := filled + len(flat.time))
+            owners = (recording[rows[0]] + np.arange(len(flat))).repeat(lengths)
+            keys[place] = self._ticks(flat.time, earliest.repeat(lengths), extent.repeat(lengths))
+            keys[place] += owners * segments + flat.channel << tick_bits
+            values[place] = profile.channel_scaling.apply(flat.value, variable[flat.channel])
+        keys[0], keys[filled] = -1, 1 << KEY_BITS
+        self.keys = self._put(keys[: filled + 1])
+        self.values = self._put(values[: filled + 1], torch.float32)
+
         instant = first == last
         self.first_tick, self.last_tick = self._put(first), self._put(last)
         self.origin = self._put(first - instant * (INSTANT_TICKS // 2))
@@ -69,39 +77,55 @@ class Store:
 
         span = (series.end - series.start) / profile.time_unit
         self.span = self._put(span, torch.float32)
-        covariates = np.c_[self._scaled_static(), np.log2(1 + span) - 1]
-        self.covariates = self._put(covariates, torch.float32)
+        static = profile.encode_static(series.static, len(series))
+        self.covariates = self._put(np.column_stack([static, np.log2(1 + span) - 1]), torch.float32)
 
     def __len__(self) -> int:
         return len(self.series)
+
+    def part(self, rows: slice) -> Self:
+        """Some of the series. They share these observations, but start with no tables."""
+        part = copy(self)
+        part.series, part.tables = self.series.take(rows), {}
+        vars(part).pop("labels", None)
+        vars(part).update({name: getattr(self, name)[rows] for name in PER_SERIES})
+        return part
 
     @cached_property
     def labels(self) -> Tensor:
         return self._put(self.profile.encode(self.series))
 
-    @cached_property
+    @property
     def most_times(self) -> int:
         """The most distinct observation times in any series."""
-        return int(self.series.distinct_times().max())
+        return self._derive("most_times", lambda: most_times(self._whole))
 
-    @cached_property
+    @property
     def raw_values(self) -> Float[Tensor, " keys"]:
-        return self._per_key(self.series.recordings.value)
+        return self._per_key("value")
 
-    @cached_property
+    @property
     def uncertainties(self) -> Float[Tensor, " keys"] | None:
-        uncertainty = self.series.recordings.uncertainty
-        return None if uncertainty is None else self._per_key(uncertainty)
+        return None if self.series.recordings.uncertainty is None else self._per_key("uncertainty")
 
-    def _scaled_static(self) -> NDArray[np.float64]:
-        names = self.profile.static
-        values = np.empty((len(self), len(names)))
-        for index, name in enumerate(names):
-            values[:, index] = self.series.static.get(name, np.nan)
-        return np.nan_to_num(self.profile.static_scaling.apply(values, np.arange(len(names))))
+    def _ticks(
+        self, time: NDArray[Any], earliest: NDArray[Any], extent: NDArray[Any]
+    ) -> NDArray[Any]:
+        # Tick 0 stays free, so that "just before the start" is still inside the segment.
+        return np.rint((time - earliest) / extent * (self.tick_mask - 1)).astype(np.int64) + 1
 
-    def _per_key(self, column: NDArray[Any]) -> Tensor:
-        return self._put(np.pad(column, 1), torch.float32)
+    def _per_key(self, column: str) -> Tensor:
+        def gather() -> Tensor:
+            parts = [getattr(block.recordings, column) for _, block in self._whole.blocks()]
+            return self._put(np.concatenate([[0], *parts, [0]]), torch.float32)
+
+        return self._derive(column, gather)
+
+    def _derive(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Worked out once, for a store and all its parts."""
+        if name not in self._derived:
+            self._derived[name] = compute()
+        return self._derived[name]
 
     def _put(self, array: NDArray[Any], dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.as_tensor(array, dtype=dtype).to(self.device)

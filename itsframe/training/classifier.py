@@ -1,19 +1,25 @@
 """A model together with everything needed to apply it to raw series."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from itsframe.config import Config
-from itsframe.data.columns import Floats, Texts
+from itsframe.config import Config, validate_data
+from itsframe.data.columns import Floats
 from itsframe.data.profile import Profile
 from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 from itsframe.nn.model import Model, build_model
 from itsframe.nn.store import Store
-from itsframe.training.loop import predict
+from itsframe.reading.clock import Clock
+from itsframe.reading.layout import Layout, Reading
+from itsframe.reading.names import listed
+from itsframe.reading.read import Axes, read_any, warn
+from itsframe.training.decision import Decision
+from itsframe.training.prediction import logits
 
 
 @dataclass(frozen=True)
@@ -22,33 +28,82 @@ class Classifier:
     profile: Profile
     model: Model
     device: torch.device
+    decision: Decision
+    layout: Layout
+    labels: tuple[Any, ...]
+    """The profile's classes as the user gave them: text, numbers or booleans."""
 
     @classmethod
     def untrained(cls, config: Config, profile: Profile, device: torch.device) -> Self:
         # Built on the CPU, so that a seed gives the same initial weights on every device.
-        return cls(config, profile, build_model(config, profile).to(device), device)
+        model = build_model(config, profile).to(device)
+        layout = Layout(
+            clock=Clock(seconds=profile.unit_seconds),
+            channels=profile.channels,
+            static=(*profile.static, *profile.categories),
+            categorical=tuple(profile.categories),
+        )
+        decision = Decision.unfitted(config.settings, profile.classes)
+        return cls(config, profile, model, device, decision, layout, profile.classes)
 
     @property
-    def classes_(self) -> Texts:
-        return np.array(self.profile.classes)
+    def classes_(self) -> NDArray[Any]:
+        return np.array(self.labels)
 
-    def store(self, series: SeriesSet) -> Store:
-        """The series scaled as in training, with channels and covariates matched by name."""
-        return Store(series, self.profile, self.device, self.config.settings.table_megabytes << 20)
+    def store(self, series: SeriesSet, share: float = 1.0) -> Store:
+        """The series scaled as in training, with this share of the memory for tables."""
+        table_bytes = int(share * self.config.settings.table_megabytes * 2**20)
+        return Store(series, self.profile, self.device, table_bytes)
 
-    def predict_proba(self, series: SeriesSet) -> Floats:
+    def reading(
+        self, source: Any, *, labels: Any = None, axes: Axes = None, **options: Any
+    ) -> Reading:
+        """Anything that `itsframe.read` takes, read as the training data was."""
+        data = validate_data(options)
+        reading = read_any(
+            source, data, labels=labels, axes=axes, trained=self.layout, labelled=False
+        )
+        series, profile = reading.series, self.profile
+        if not isinstance(source, SeriesSet):
+            absent = {
+                "channels, which are taken as empty": set(profile.channels)
+                - set(series.recordings.channels),
+                "covariates, which are taken as unknown": {*profile.static, *profile.categories}
+                - set(series.static),
+            }
+            for what, names in absent.items():
+                if names := names - set(self.layout.events) - {n for n in names if "=" in n}:
+                    reading.notes.append(f"The data lacks these {what}: {listed(sorted(names))}.")
+        return reading
+
+    def read(self, source: Any, **options: Any) -> SeriesSet:
+        """The series that `predict` would classify, with their `ids`."""
+        if isinstance(source, SeriesSet) and not options:
+            return source
+        reading = self.reading(source, **options)
+        warn(reading.notes)
+        return reading.series
+
+    def predict_proba(self, source: Any, **options: Any) -> Floats:
         """A row for each series, and a column for each of `classes_`."""
-        if not isinstance(series, SeriesSet):
-            raise UsageError("Give a SeriesSet, such as itsframe.SeriesSet.from_channels makes.")
+        series = self.read(source, **options)
         if not len(series):
             return np.empty((0, len(self.profile.classes)))
-        channels = series.recordings.channels
-        if channels and set(channels).isdisjoint(self.profile.channels):
+        channels, units = (
+            series.recordings.channels,
+            (series.unit_seconds, self.profile.unit_seconds),
+        )
+        if len(series.recordings.time) and set(channels).isdisjoint(self.layout.channels):
             raise UsageError(
-                f"The model knows the channels {self.profile.channels}, but these series have "
-                f"{channels}. Channels are matched by name."
+                f"The model knows the channels {listed(self.profile.channels)}, but these series "
+                f"have {listed(channels)}. Channels are matched by name."
             )
-        return predict(self.model, self.store(series))
+        if all(units) and units[0] != units[1]:
+            raise UsageError(
+                f"These series count time in units of {units[0]:g} s, and the model in units of "
+                f"{units[1]:g} s. Give it the files or the frame, and it converts them."
+            )
+        return self.decision.probabilities(logits(self.model, self.store(series)))
 
-    def predict(self, series: SeriesSet) -> Texts:
-        return self.classes_[self.predict_proba(series).argmax(axis=1)]
+    def predict(self, source: Any, **options: Any) -> NDArray[Any]:
+        return self.classes_[self.decision.choose(self.predict_proba(source, **options))]

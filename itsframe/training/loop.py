@@ -4,33 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
 from itsframe.config import Settings
-from itsframe.data.columns import Floats
 from itsframe.errors import TrainingError
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses, components
 from itsframe.nn.model import Model
 from itsframe.nn.store import Store
 from itsframe.training import metrics
+from itsframe.training.checkpoint import Checkpoint, EpochRecord, History
+from itsframe.training.decision import Decision
 from itsframe.training.optimiser import Optimiser
+from itsframe.training.prediction import logits
 
-PREDICTION_OBSERVATIONS = 2**16  # in a batch, within the limits below
-PREDICTION_SERIES = 32, 256
 STEPS_BETWEEN_CHECKS = 256
-
-EpochRecord = dict[str, float]
-
-
-@dataclass
-class History:
-    epochs: list[EpochRecord] = field(default_factory=list)
-    best_epoch: int = 0
-    steps: int = 0
 
 
 class Stepper:
@@ -58,59 +48,51 @@ def train(
     validation: Store | None,
     settings: Settings,
     on_epoch: Callable[[EpochRecord], None],
+    checkpoint: Checkpoint | None = None,
 ) -> History:
     """Leave the model with the weights of its best epoch, or of its last if none is validated."""
-    history = History()
     if not any(weight.requires_grad for weight in model.parameters()):
-        return history
+        return History()
     step = Stepper(model, settings, len(series))
-    best_error, best_state = math.inf, {}
+    history = checkpoint.restore(model, step.optimiser) if checkpoint else History()
 
-    for epoch in range(1, settings.epochs + 1):
+    for epoch in range(len(history.epochs) + 1, settings.epochs + 1):
+        if epoch - history.best_epoch > settings.patience:
+            break
         model.train()
         log = LossLog(epoch)
         for batch in Batch.split(series, settings.batch_size, shuffle=True):
             for terms in step(batch):
                 log.add(terms)
-        record = {"epoch": epoch, "steps": step.optimiser.steps} | log.means()
+        history.steps = step.optimiser.steps
+        record = {"epoch": epoch, "steps": history.steps} | log.means()
         for component in components(model):
             component.end_epoch()
 
         with step.optimiser.averaged():
-            error = math.nan
+            error = math.inf
             if validation is not None:
-                labels = validation.profile.encode(validation.series)
                 scores, error = metrics.monitor(
-                    settings.monitor, labels, predict(model, validation)
+                    settings.monitor, _outcome(model, validation, settings)
                 )
                 record |= {f"validation_{name}": score for name, score in scores.items()}
-            if validation is None or error < best_error:
-                best_error, best_state = error, deepcopy(model.state_dict())
-                history.best_epoch = epoch
+            if validation is None or error < history.best_error:
+                history.best_epoch, history.best_error = epoch, error
+                history.best_state = deepcopy(model.state_dict())
         history.epochs.append(record)
+        if checkpoint:
+            checkpoint.save(model, step.optimiser, history)
         on_epoch(record)
-        if epoch - history.best_epoch >= settings.patience:
-            break
 
-    model.load_state_dict(best_state)
-    history.steps = step.optimiser.steps
+    model.load_state_dict(history.best_state)
     return history
 
 
-@torch.no_grad()
-def predict(model: Model, series: Store) -> Floats:
-    """Class probabilities, a row for each series."""
-    model.eval()
-    size = np.clip(PREDICTION_OBSERVATIONS / sum(series.profile.mean_counts), *PREDICTION_SERIES)
-    logits = torch.cat([model(batch) for batch in Batch.split(series, int(size))])
-    probabilities = logits.cpu().double().softmax(dim=1).numpy()
-    if (broken := np.isnan(probabilities).any(axis=1)).any():
-        raise TrainingError(
-            f"The model's output is not finite for {broken.sum()} of {len(broken)} series, first "
-            f"for '{series.series.ids[broken.argmax()]}'. If training diverged, lower "
-            "--learning-rate."
-        )
-    return probabilities
+def _outcome(model: Model, validation: Store, settings: Settings) -> metrics.Outcome:
+    decision = Decision.unfitted(settings, validation.profile.classes)
+    probabilities = decision.probabilities(logits(model, validation, again=True))
+    guesses, labels = decision.choose(probabilities), validation.labels.cpu().numpy()
+    return metrics.Outcome(labels, probabilities, guesses, decision.positive)
 
 
 class LossLog:

@@ -55,6 +55,13 @@ class Optimiser:
             share = 1 / min(1 + self.steps / 4, self._horizon)
             torch._foreach_lerp_(self._average, self._weights, share)
 
+    def tensors(self) -> dict[str, Tensor]:
+        """All of its state but `steps`, to be read or written in place."""
+        named = {"counts": self._counts}
+        for n, (mean, square, _) in enumerate(self._adam_state):
+            named |= {f"{n}.mean": mean, f"{n}.square": square, f"{n}.average": self._average[n]}
+        return named
+
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Give the model the averaged weights for a while."""

@@ -8,6 +8,7 @@ from itsframe_plugins import (
     loggers,
     models,
     policies,
+    readers,
     receptors,
     transitions,
 )
@@ -15,5 +16,15 @@ from itsframe_plugins import (
 
 @hookimpl
 def itsframe_records() -> list[Record]:
-    kinds = models, receptors, transitions, policies, discriminators, imputers, datasets, loggers
+    kinds = (
+        models,
+        receptors,
+        transitions,
+        policies,
+        discriminators,
+        imputers,
+        datasets,
+        readers,
+        loggers,
+    )
     return [record for kind in kinds for record in kind.RECORDS]

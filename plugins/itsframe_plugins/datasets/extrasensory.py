@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from itsframe import Dataset, Recordings, SeriesSet, Source, Split, cached
+from itsframe import Dataset, Recordings, SeriesSet, Source, Split, Track, Windowing, cached
 from itsframe_plugins.datasets import ExtraSensoryOptions
 
 SOURCE = Source(
@@ -88,20 +88,23 @@ def _parse(files: Sequence[Path], label: str) -> SeriesSet:
         value=acceleration[moved].ravel(),
     )
 
-    border = int(len(time) * TRAINING_SHARE)
-    first = np.r_[0 : border - WINDOW_ROWS + 1, border : len(time) - WINDOW_ROWS + 1]
-    minutes = np.r_[0, active.cumsum()]
-    positive = minutes[first + WINDOW_ROWS] > minutes[first]
+    # In this protocol a minute that lacks the label is a negative, so every row's label is known.
+    track = Track(np.zeros(len(time), int), time, active.astype(int))
+    windows = Windowing(f"{WINDOW_ROWS}rows", "1row", rule="any").cut([time], track)
+    border, first = int(len(time) * TRAINING_SHARE), np.arange(len(windows.end))
+    first = first[(first <= border - WINDOW_ROWS) | (first >= border)]
+    positive = windows.label[first] == 1
     bout = positive * (np.diff(positive * 1, prepend=0) > 0).cumsum()  # numbers each run of them
     return SeriesSet(
         recordings,
         np.zeros_like(first),
-        start=time[first],
-        end=time[first + WINDOW_ROWS - 1],
+        start=windows.start[first],
+        end=windows.end[first],
         ids=np.array([f"{user[:8]}-{row}" for row in first]),
         labels=np.where(positive, "1", "0"),
         groups=((first - border) // WINDOW_ROWS).astype(str),
         notes={"part": np.where(first < border, "train", "test"), "bout": bout},
+        unit_seconds=1.0,
     )
 
 

@@ -67,7 +67,7 @@ def _parse(files: Sequence[Path], *sets: str) -> SeriesSet:
     unit = static.pop("ICUType")
     static |= {f"ICUType={n}": np.where(np.isnan(unit), math.nan, unit == n) for n in ICU_TYPES}
     return SeriesSet.from_channels(
-        channels, ids=ids, labels=labels, static=static, notes={"set": origins}
+        channels, ids=ids, labels=labels, static=static, notes={"set": origins}, unit_seconds=3600.0
     )
 
 

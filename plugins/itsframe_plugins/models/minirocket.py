@@ -1,20 +1,18 @@
 from functools import cached_property
-from typing import Any, final
+from typing import final
 
 import numpy as np
 import torch
 from aeon.transformations.collection.convolution_based import MiniRocket
-from numpy.typing import NDArray
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from itsframe import Batch, Model, Parts, Profile, Schedule, Store
 from itsframe_plugins.models import MiniRocketOptions
-from itsframe_plugins.models.arrays import can_validate, collect, draw_seed
+from itsframe_plugins.models.arrays import collect, draw_seed
 
 PENALTIES = np.logspace(-3, 5, 17)
-TEMPERATURES = torch.logspace(-1, 1.5, 26)
 # aeon's fitted `parameters`, in its order.
 KERNEL_PARTS = {
     "channel_counts": torch.int32,
@@ -54,8 +52,6 @@ class MiniRocketModel(Model):
             torch.tensor(array, dtype=torch.float32, device=train.device)
             for array in (scaler.mean_, weight, bias)
         )
-        if can_validate(validation):
-            self._calibrate(*collect(validation, self))
 
     def forward(self, batch: Batch) -> Tensor:
         return nn.functional.linear(self._features(batch) - self.centre, self.weight, self.bias)
@@ -76,9 +72,3 @@ class MiniRocketModel(Model):
     def _features(self, batch: Batch) -> Tensor:
         pooled = self.rocket.transform(self._grid(batch).contiguous().cpu().numpy())
         return torch.cat([torch.from_numpy(pooled).to(batch.device), batch.covariates], dim=1)
-
-    def _calibrate(self, scores: NDArray[Any], labels: NDArray[Any]) -> None:
-        """Ridge scores are not logits: scale them to give the best validation log loss."""
-        logits, targets = torch.from_numpy(scores), torch.from_numpy(labels)
-        best = min(TEMPERATURES, key=lambda t: nn.functional.cross_entropy(t * logits, targets))
-        self.weight, self.bias = best * self.weight, best * self.bias

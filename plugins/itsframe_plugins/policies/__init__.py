@@ -25,6 +25,12 @@ class ReinforceOptions(NormalOptions):
     baseline: bool = Field(True, description="Subtract a learned estimate of the reward.")
 
 
+class PathwiseOptions(NormalOptions):
+    # On noisy series the gradient in the moment is mostly noise, which must not swamp the rest.
+    spread: Spread = 0.25
+    weight: Weight = 0.02
+
+
 class RewardOptions(NormalOptions):
     reward: Literal["probability", "correct"] = Field(
         "probability", description="From -1 to +1 with the right class's probability, or just ±1."
@@ -95,7 +101,7 @@ RECORDS = [
         "pathwise",
         "No reward: the classification gradient reaches the moment through the glimpse.",
         f"{__name__}.pathwise:Pathwise",
-        NormalOptions,
+        PathwiseOptions,
         objection=_needs_a_smooth_glimpse,
     ),
     Record(

@@ -87,12 +87,18 @@ def _case(line: str, header: Header) -> Case:
             raise ValueError(f"the label '{line.rpartition(':')[2]}' is not among @classLabel's")
     if header.dimensions not in (None, len(fields)):
         raise ValueError(f"the series has {len(fields)} channels, not {header.dimensions}")
-    parse = _timed_channel if header.timestamps else _plain_channel
-    return Case({f"dim_{index}": parse(field) for index, field in enumerate(fields)}, label)
+    channels = [
+        _timed_channel(f) if header.timestamps else plain_channel(_cells(f)) for f in fields
+    ]
+    return Case({f"dim_{index}": channel for index, channel in enumerate(channels)}, label)
 
 
-def _plain_channel(field: str) -> Channel:
-    values = _values(field) if field.strip() else np.empty(0)
+def _cells(field: str) -> list[str]:
+    return field.split(",") if field.strip() else []
+
+
+def plain_channel(cells: Iterable[str]) -> Channel:
+    values = _values(cells)
     return np.arange(len(values), dtype=np.float64), values
 
 
@@ -102,11 +108,11 @@ def _timed_channel(field: str) -> Channel:
     if not (pairs := PAIR.findall(field)):
         return np.empty(0), np.empty(0)
     times, values = zip(*pairs, strict=True)
-    return np.array([_time(text.strip()) for text in times]), _values(",".join(values))
+    return np.array([_time(text.strip()) for text in times]), _values(values)
 
 
-def _values(text: str) -> NDArray[np.float64]:
-    return np.array(text.replace("?", "nan").split(","), np.float64)
+def _values(cells: Iterable[str]) -> NDArray[np.float64]:
+    return np.array([cell.replace("?", "nan") for cell in cells], np.float64)
 
 
 def _time(text: str) -> float:

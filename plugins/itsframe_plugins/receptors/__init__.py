@@ -5,13 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from itsframe import Kind, Options, Record
+from itsframe import Kind, Options, Record, Width
 from itsframe_plugins.citations import CAT, MTAN, NCDE, ODE_RNN
 from itsframe_plugins.transitions import Solver
 
-Width = Annotated[
-    float, Field(ge=1e-4, le=1, description="The finest window, as a fraction of the span.")
-]
 Hidden = Annotated[int, Field(ge=1, le=8192, description="Units in the first of the two layers.")]
 Size = Annotated[int, Field(ge=1, le=8192, description="Numbers that a glimpse is reduced to.")]
 
@@ -59,8 +56,8 @@ class AttentionOptions(Options):
 
 
 class PooledOptions(Options):
-    width: Width = 0.12
-    scales: int = Field(3, ge=1, le=10, description="Windows, each three times the one before.")
+    width: Width = 0.06
+    scales: int = Field(4, ge=1, le=10, description="Windows, each three times the one before.")
     hidden: Hidden = 128
     size: Size = 50
 

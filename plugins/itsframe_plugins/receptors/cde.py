@@ -1,5 +1,6 @@
 from typing import final
 
+import torch
 from torch import Tensor
 
 from itsframe import Batch, Imputer, Profile
@@ -7,6 +8,8 @@ from itsframe_plugins.receptors import SolvedOptions
 from itsframe_plugins.receptors.solved import SolvedReceptor
 from itsframe_plugins.transitions import CdeOptions
 from itsframe_plugins.transitions.cde import Cde
+
+INTEGRAL_GAIN = 8.0
 
 
 @final
@@ -16,8 +19,12 @@ class CdeReceptor(SolvedReceptor):
     def __init__(self, options: SolvedOptions, profile: Profile, imputer: Imputer) -> None:
         super().__init__(options, profile, imputer)
         shared = CdeOptions(**options.model_dump(include={"size", "hidden", "solver"}))
-        self.cde = Cde(shared, profile, imputer.size)
+        self.cde = Cde(shared, profile, 2 * imputer.size)
 
     def forward(self, batch: Batch, moment: Tensor) -> Tensor:
         window, cde = self.window(batch, moment), self.cde
-        return cde.read(cde.follow(cde.initial(batch), self.imputer.along(window), window.sampling))
+        features = self.imputer.along(window)
+        # A CDE responds only to changes. The running integral lets it respond to levels too.
+        share = window.time.diff(prepend=window.time[:, :1])[..., None] / self.width
+        path = torch.cat([features, (features * share * INTEGRAL_GAIN).cumsum(dim=1)], dim=2)
+        return cde.read(cde.follow(cde.initial(batch), path, window.sampling))

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from itsframe import Batch
 
 ZOOM = 5  # the coarse view's width, in fine windows
+TINY_TABLE = 8  # channels, over all its series
 
 Signal = Callable[[Batch, Tensor], Tensor]  # from (batch, queries) to (batch, queries, size)
 
@@ -81,14 +82,17 @@ class Views(nn.Module):
         return table.view(-1).unfold(0, self.lattice.points, 1), offsets
 
     def _whole(self, batch: Batch) -> Tensor:
-        return self._table(batch, torch.zeros_like(batch.rows), self.lattice.positions)
+        return self._table(batch, None, self.lattice.positions)
 
-    def _table(self, batch: Batch, first: Tensor, positions: int) -> Float[Tensor, "batch size _"]:
+    def _table(
+        self, batch: Batch, first: Tensor | None, positions: int
+    ) -> Float[Tensor, "batch size _"]:
+        """From each series' own `first` position, or else from 0."""
         fine, pools = self._lengths(positions)
         if self.scales == 1:
-            return self._sample(batch, first, fine)
+            return self._sample(batch, first, 0, fine)
         margin = self.lattice.points * (ZOOM // 2)
-        samples = self._sample(batch, first - margin, (pools + 1) * ZOOM - 1)
+        samples = self._sample(batch, first, -margin, (pools + 1) * ZOOM - 1)
         pooled = samples.unfold(2, pools * ZOOM, 1).mean(dim=2)
         alignments = (pooled[..., shift::ZOOM] for shift in range(ZOOM))
         return torch.cat([samples[..., margin : margin + fine], *alignments], dim=2)
@@ -103,9 +107,15 @@ class Views(nn.Module):
         overhang = self.lattice.points - 1
         return positions + overhang, math.ceil(positions / ZOOM) + overhang
 
-    def _sample(self, batch: Batch, first: Tensor, columns: int) -> Tensor:
+    def _sample(self, batch: Batch, first: Tensor | None, start: int, columns: int) -> Tensor:
+        if first is None:  # half of a whole table is off the timeline, and need not be worked out
+            low = max((self.lattice.points - 1) // 2 - 1, start)
+            high = min(low + self.lattice.positions + 1, start + columns)
+            inside = self._sample(batch, torch.zeros_like(batch.rows), low, high - low)
+            return nn.functional.pad(inside, (low - start, start + columns - high))
         # One column more, before the first: an imputer may pool the stretch between two queries.
-        times = self.lattice.time(first[:, None] + torch.arange(-1, columns, device=batch.device))
+        column = torch.arange(start - 1, start + columns, device=batch.device)
+        times = self.lattice.time(first[:, None] + column)
         on_timeline = times.clamp(0, 1)
         samples = [signal(batch, on_timeline).transpose(1, 2) for signal in self.signals]
         return (torch.cat(samples, dim=1) * (times == on_timeline)[:, None])[..., 1:]
@@ -129,7 +139,9 @@ class Edges(nn.Module):
         values: Float[Tensor, "batch 2 channels points"],
     ) -> None:
         """In place, make values flat beyond the window's own observations, or 0 if it has none."""
-        stored = batch.once(self._stored)
+        # The table costs as much as a hundred glimpses. It pays if it is reused, or if it is tiny.
+        pays = self.training or len(batch.store) * batch.channels <= TINY_TABLE
+        stored = batch.once(self._stored) if pays else None
         edges = self._table(batch, position, 2) if stored is None else stored[batch.rows, position]
         first, first_value, last, last_value = edges.unbind(2)
         # Each weight is 0 or 1. On a CPU this is several times faster than `where`.

@@ -1,0 +1,91 @@
+"""The stretches of a series that a prediction rests on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from itsframe.architectures.glimpse import Glimpse
+from itsframe.data.columns import Floats
+from itsframe.data.recordings import Recordings
+from itsframe.data.series import SeriesSet
+from itsframe.nn.batch import Batch
+from itsframe.training.classifier import Classifier
+
+STRETCHES = 16
+SERIES_AT_ONCE = 16
+
+
+class Stretch(NamedTuple):
+    """Times are in the series' own units."""
+
+    moment: float | None
+    """None unless it is a glimpse's window."""
+    start: float
+    end: float
+    importance: float
+    """How far the predicted class's probability falls without the stretch's observations."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    id: str
+    label: str
+    probability: float
+    true_label: str | None
+    start: float
+    end: float
+    observations: Recordings
+    stretches: list[Stretch]
+
+
+def gather(classifier: Classifier, series: SeriesSet) -> Iterator[Evidence]:
+    for first in range(0, len(series), SERIES_AT_ONCE):
+        some = series.take(slice(first, first + SERIES_AT_ONCE))
+        probabilities = classifier.predict_proba(some)
+        chosen = classifier.decision.choose(probabilities)
+        for row, (moments, edges) in enumerate(_places(classifier, some)):
+            one, probability = some.take(slice(row, row + 1)), probabilities[row, chosen[row]]
+            flat = next(one.blocks())[1].recordings
+            without = classifier.predict_proba(_occluded(one, flat, edges))[:, chosen[row]]
+            falls = (probability - without).tolist()
+            stretches = [
+                Stretch(m, a, b, f)
+                for m, (a, b), f in zip(moments, edges.tolist(), falls, strict=True)
+            ]
+            truth = None if one.labels is None else str(one.labels[0])
+            label, span = classifier.profile.classes[chosen[row]], (one.start[0], one.end[0])
+            yield Evidence(
+                str(one.ids[0]), label, float(probability), truth, *span, flat, stretches
+            )
+
+
+@torch.no_grad()
+def _places(
+    classifier: Classifier, series: SeriesSet
+) -> Iterator[tuple[list[float | None], Floats]]:
+    """For each series: its glimpses' moments and windows, or else even stretches with no moment."""
+    model, spans = classifier.model.eval(), series.end - series.start
+    if not isinstance(model, Glimpse):
+        for start, end in zip(series.start, series.end, strict=True):
+            yield (
+                [None] * STRETCHES,
+                np.array(list(pairwise(np.linspace(start, end, STRETCHES + 1)))),
+            )
+        return
+    batch = next(Batch.split(classifier.store(series), len(series)))
+    moments = model.roll(batch).moments.clamp(0, 1).T.cpu().double().numpy()
+    windows = (moments[..., None] + np.array([-0.5, 0.5]) * model.receptor.width).clip(0, 1)
+    for start, span, moment, window in zip(series.start, spans, moments, windows, strict=True):
+        yield (start + span * moment).tolist(), start + span * window
+
+
+def _occluded(one: SeriesSet, flat: Recordings, edges: Floats) -> SeriesSet:
+    """A copy of the series for each stretch, with the same span but nothing inside the stretch."""
+    copy, row = np.nonzero((flat.time < edges[:, :1]) | (flat.time > edges[:, 1:]))
+    offsets = copy.searchsorted(np.arange(len(edges) + 1))
+    copies = one.take(np.zeros(len(edges), np.int64))
+    return replace(copies, recordings=flat.pick(row, offsets), recording=np.arange(len(edges)))

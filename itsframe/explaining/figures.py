@@ -1,0 +1,149 @@
+"""Pictures of series. They use no pyplot, so no window opens and no global state changes."""
+
+import io
+import warnings
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, rc_context, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from itsframe.data.columns import Floats
+from itsframe.data.counting import by_channel, contents
+from itsframe.explaining.evidence import Evidence
+from itsframe.harness.inspection import gaps
+from itsframe.reading.clock import Clock
+from itsframe.reading.layout import Reading
+
+INK, LOOKED, AGAINST = "#22486b", "#e08214", "#8073ac"
+MOST_CHANNELS, MOST_CLASSES, MOST_POINTS = 40, 30, 20_000
+STYLE: Any = {
+    "text.parse_math": False,  # a $ in an id is text
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 14),
+}
+
+
+@rc_context(STYLE)
+def render(figure: Figure, suffix: str) -> bytes:
+    picture = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # of glyphs that the font lacks
+        figure.savefig(picture, format=suffix[1:], dpi=110)
+    return picture.getvalue()
+
+
+@rc_context(STYLE)
+def evidence_figure(evidence: list[Evidence], clock: Clock, *, titled: bool = True) -> Figure:
+    counts = [min(max(len(set(one.observations.channel)), 1), MOST_CHANNELS) for one in evidence]
+    heights = [1.5 + max(0.55 * count, 1.4) for count in counts]
+    figure = Figure((9, sum(heights)), layout="constrained")
+    panels = figure.subfigures(len(evidence), 1, squeeze=False, height_ratios=heights)[:, 0]
+    for panel, one, count in zip(panels, evidence, counts, strict=True):
+        if titled:
+            truth = f" (labelled {_short(one.true_label)})" if one.true_label else ""
+            title = f"{_short(one.id)}: {_short(one.label)}, p = {one.probability:.2f}{truth}"
+            panel.suptitle(title, x=0.01, ha="left", weight="bold")
+        _draw(panel, one, count, clock)
+    return figure
+
+
+def _draw(panel: SubFigure, one: Evidence, count: int, clock: Clock) -> None:
+    ratios = [0.75, *[max(0.55, 1.4 / count)] * count]
+    top, *rows = panel.subplots(count + 1, sharex=True, height_ratios=ratios)
+    flat, along = one.observations, _time_axis(rows[-1], one, clock)
+    busiest = sorted(by_channel(flat.channel), key=lambda pair: -len(pair[1]))
+    for axes, (channel, own) in zip(
+        rows, sorted(busiest[:count], key=lambda p: p[0]), strict=False
+    ):
+        own = own[:: len(own) // MOST_POINTS + 1]
+        axes.plot(along(flat.time[own]), flat.value[own], ".", color=INK, markersize=3.5)
+        axes.set_ylabel(_short(flat.channels[channel], 26), rotation=0, ha="right", va="center")
+        axes.margins(y=0.15)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(2 if count > 2 else 4))
+    if len(busiest) > count:
+        rows[-1].set_xlabel(f"The {count} busiest of {len(busiest)} channels")
+
+    strongest = max(*(abs(stretch.importance) for stretch in one.stretches), 0.02)
+    for number, (moment, start, end, importance) in enumerate(one.stretches, start=1):
+        left, right = along(np.array([start, end]))
+        colour = LOOKED if importance >= 0 else AGAINST
+        top.bar(
+            left, importance, right - left, align="edge", color=colour, alpha=0.6, edgecolor="w"
+        )
+        for axes in rows:
+            if moment is None:
+                axes.axvspan(
+                    left, right, color=colour, alpha=0.35 * abs(importance) / strongest, lw=0
+                )
+            else:
+                axes.axvspan(left, right, color=LOOKED, alpha=0.12, lw=0)
+                axes.axvline(along(moment), color=LOOKED, lw=1)
+        if moment is not None:
+            # Each on a line of its own, as moments often fall close together.
+            height = 1 - (number - 0.5) / len(one.stretches)
+            top.text(
+                along(moment),
+                height,
+                number,
+                transform=top.get_xaxis_transform(),
+                ha="center",
+                va="center",
+                size=8,
+            )
+    top.axhline(0, color="0.6", lw=0.6)
+    top.set_ylim(min(0, *(s.importance for s in one.stretches)) * 1.1, strongest * 1.1)
+    top.set_ylabel("importance", rotation=0, ha="right", va="center")
+    panel.align_ylabels()
+
+
+def _time_axis(axes: Axes, one: Evidence, clock: Clock) -> Any:
+    """Label the axis as the data writes its times, and return the map from a time to a place."""
+    if clock.style in ("date", "zoned"):
+        locator = dates.AutoDateLocator()
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return lambda time: time / clock.factor / 86400
+    if clock.style == "duration":
+        span = (one.end - one.start) / clock.factor
+        unit = 3600 if span > 4 * 3600 else 60 if span > 240 else 1
+        axes.xaxis.set_major_formatter(lambda place, _: clock.show(place * unit * clock.factor))
+        return lambda time: time / clock.factor / unit
+    return lambda time: time / clock.factor
+
+
+@rc_context(STYLE)
+def overview(reading: Reading) -> Figure:
+    series, seconds = reading.series, reading.clock.seconds
+    labels = ["(no label)"] * len(series) if series.labels is None else series.labels.tolist()
+    classes = Counter(label or "(no label)" for label in labels).most_common(MOST_CLASSES)
+    figure = Figure((11, max(4.5, 0.2 * len(classes))), layout="constrained")
+    axes = figure.subplot_mosaic([["classes", "lengths"], ["classes", "gaps"]])
+    names, counts = zip(*reversed(classes), strict=True)
+    axes["classes"].barh(range(len(names)), counts, tick_label=list(map(_short, names)), color=INK)
+    axes["classes"].set(xlabel="series", title="Classes", ymargin=0.01)
+    axes["lengths"].hist(contents(series).length, 40, color=INK)
+    axes["lengths"].set(xlabel="observations", ylabel="series", title="Lengths")
+    _log_histogram(axes["gaps"], gaps(series) * (seconds or 1))
+    axes["gaps"].set(
+        xlabel="seconds" if seconds else "the data's time units", title="Gaps within a channel"
+    )
+    return figure
+
+
+def _log_histogram(axes: Axes, values: Floats) -> None:
+    if len(values):
+        edges = np.geomspace(values.min() / 1.5, values.max() * 1.5, 50)
+        axes.hist(values, edges.tolist(), color=INK)
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _short(text: str, most: int = 40) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"

@@ -1,0 +1,159 @@
+"""Looks, on the training split alone, for an input that gives the label away."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import xlogy
+from scipy.stats import chi2
+from sklearn.tree import DecisionTreeClassifier
+
+from itsframe.data.columns import Floats, Indices, firsts, is_text, lexical_key
+from itsframe.data.counting import by_channel, coverage
+from itsframe.data.windows import Track
+from itsframe.errors import UsageError
+from itsframe.nn.batch import Batch
+from itsframe.nn.store import Store
+from itsframe.reading.layout import Reading
+from itsframe.reading.names import matches
+
+DETERMINES = 0.8  # of the label's entropy: with two equal classes, 3 mistakes in 100
+CHANCE = 1e-3  # of stopping a run whose inputs say nothing
+MOST_CASES = 5000
+
+
+class Cases(NamedTuple):
+    labels: Indices
+    independent: int
+    """How many of them are separate evidence. Overlapping windows of one label count as one."""
+
+
+class Suspect(NamedTuple):
+    name: str
+    what: str
+    values: NDArray[Any]
+    cases: Cases
+    is_leak: bool = True
+    """Or else it is a measurement, which may well be a strong signal."""
+
+
+def screen(store: Store, reading: Reading) -> list[str]:
+    """Raise if an input leaks the label. Return a note for each that is merely strong."""
+    allowed = reading.layout.options.get("allow", ())
+    suspects = [s for s in _suspects(store, reading) if not matches(s.name, allowed)]
+    leaks, notes = {}, []
+    for suspect in suspects:
+        if share := explained(suspect.values, suspect.cases, len(suspects)):
+            finding = f"{suspect.what} explains {share:.0%} of the label's uncertainty in training"
+            if suspect.is_leak:
+                leaks[suspect.name] = finding
+            else:
+                notes.append(f"A strong signal: {finding}.")
+    if leaks:
+        names = ",".join(leaks)
+        raise UsageError(
+            f"This looks like a leak: {'; '.join(leaks.values())}. Leave it out with --data.ignore "
+            f"'{names}'; or, if it is known before the label is, add --data.allow '{names}'."
+        )
+    return notes
+
+
+def explained(values: NDArray[Any], cases: Cases, tried: int) -> float | None:
+    """The share of the label's entropy that the values remove, if it is high and beyond chance."""
+    labels = np.unique(cases.labels, return_inverse=True)[1]
+    classes, choices = labels.max() + 1, 0.0
+    distinct, bins = np.unique(values, return_inverse=True)
+    leaves = classes + 1
+    if not is_text(values) and len(distinct) > leaves:
+        ranks = np.where(np.isnan(values), -1, bins)[:, None]
+        tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=leaves, random_state=0)
+        bins = np.unique(tree.fit(ranks, labels).apply(ranks), return_inverse=True)[1]
+        choices = bins.max() * np.log(len(distinct))  # of where to cut
+    table = np.bincount(bins * classes + labels, minlength=(bins.max() + 1) * classes)
+    shares = table.reshape(-1, classes) / len(labels)
+    entropy, of_bins, joint = (-xlogy(p, p).sum() for p in (shares.sum(0), shares.sum(1), shares))
+    # A G-test, whose statistic is `freedom` on average when there is nothing to find.
+    freedom, scale = bins.max() * (classes - 1), 2 * cases.independent
+    statistic = scale * (entropy + of_bins - joint)
+    if not freedom or statistic - freedom < DETERMINES * (scale * entropy - freedom):
+        return None
+    is_chance = chi2.logsf(statistic, freedom) + choices + np.log(tried) > np.log(CHANCE)
+    return None if is_chance else float(statistic / (scale * entropy))
+
+
+def _suspects(store: Store, reading: Reading) -> Iterator[Suspect]:
+    series, profile = store.series, store.profile
+    rows = np.sort(np.random.default_rng(0).permutation(len(series))[:MOST_CASES])
+    labels = profile.encode(series)[rows]
+    if "reach" in series.notes:
+        independent = len(firsts(series.recording[rows] * len(profile.classes) + labels))
+    else:
+        groups = rows if series.groups is None else series.groups[rows]
+        independent = len(set(zip(groups, labels, strict=True)))
+    cases = Cases(labels, independent)
+    for name, column in series.static.items():
+        yield Suspect(name, f"the static covariate '{name}'", column[rows], cases)
+
+    counts, first, last = _channel_facts(store, rows)
+    for name, members in _families(profile.channels, reading).items():
+        held = counts[:, members]
+        commonest = np.where(held.any(axis=1), held.argmax(axis=1), -1).astype(str)
+        yield Suspect(name, f"the category of '{name}'", commonest, cases)
+    for n, name in enumerate(profile.channels):
+        seen, several = counts[:, n] > 0, counts[:, n] > 1
+        yield Suspect(name, f"whether '{name}' is observed at all", seen * 1.0, cases)
+        constant = several.mean() > 0.5 and (first[several, n] == last[several, n]).all()
+        is_copy = constant or len(np.unique(last[seen, n])) <= len(profile.classes) + 1
+        if len(np.unique(last[seen, n])) > 1:
+            values = np.where(seen, last[:, n], np.nan)
+            yield Suspect(name, f"the last value of '{name}'", values, cases, is_copy)
+    if reading.track is not None:
+        yield from _copies(store, reading.track, reading)
+
+
+def _channel_facts(store: Store, rows: Indices) -> tuple[NDArray[Any], ...]:
+    """Each channel's count, first value and last value, as (series, channels)."""
+    facts = []
+    for part in torch.as_tensor(rows, device=store.device).split(256):
+        batch = Batch(store, part)
+        edge = torch.zeros(len(batch), 1, device=store.device)
+        first, last = batch.neighbours(edge, "after")[1], batch.neighbours(edge + 1)[0]
+        facts.append(torch.stack([batch.count(), first.value[..., 0], last.value[..., 0]]))
+    return tuple(torch.cat(facts, dim=1).cpu().numpy())
+
+
+def _families(channels: tuple[str, ...], reading: Reading) -> dict[str, list[int]]:
+    """The channels that stand for the categories of one variable."""
+    families = {
+        name: [n for n, channel in enumerate(channels) if channel.startswith(f"{name}=")]
+        for name in reading.layout.categorical
+    }
+    return {name: members for name, members in families.items() if members}
+
+
+def _copies(store: Store, track: Track, reading: Reading) -> Iterator[Suspect]:
+    """Channels of few values, against the label at the very same time."""
+    series, names = store.series, store.series.recordings.channels
+    places, step = lexical_key(track.recording, track.time), len(track.time) // MOST_CASES + 1
+    found = []
+    for rows, block in series.blocks():
+        flat, recordings = block.recordings, np.unique(series.recording[rows])
+        own = lexical_key(recordings[flat.owners()], flat.time)
+        at = places.searchsorted(own).clip(max=len(places) - 1)
+        kept = (places[at] == own) & (at % step == 0) & (coverage(block) > 0)
+        found.append((at[kept], flat.channel[kept], flat.value[kept]))
+    at, channel, value = map(np.concatenate, zip(*found, strict=True))
+    times, at = np.unique(at, return_inverse=True)
+    labels = track.label[times]
+    cases = Cases(labels, len(firsts(lexical_key(track.recording[times], labels))))
+    family = {n: name for name, members in _families(names, reading).items() for n in members}
+    columns: dict[str, Floats] = {}
+    for n, own_rows in by_channel(channel):
+        if names[n] in store.profile.channels:
+            column = columns.setdefault(family.get(n, names[n]), np.full(len(times), np.nan))
+            column[at[own_rows]] = n if n in family else value[own_rows]
+    for name, column in columns.items():
+        if len(np.unique(column)) <= 2 * len(store.profile.classes) + 1:
+            yield Suspect(name, f"'{name}', at the label's own time,", column.astype(str), cases)

@@ -1,0 +1,38 @@
+"""A config's series and their split, from a named data set or from the user's own files."""
+
+from typing import NamedTuple
+
+from itsframe.config import Config
+from itsframe.data.dataset import Dataset
+from itsframe.data.series import SeriesSet
+from itsframe.data.splits import Split, checked
+from itsframe.errors import UsageError
+from itsframe.harness import user_data
+from itsframe.harness.inspection import repeated_extremes
+from itsframe.reading.clock import Clock
+from itsframe.reading.layout import Reading
+from itsframe.reading.read import read_any
+
+
+class Sourced(NamedTuple):
+    series: SeriesSet
+    split: Split
+    clock: Clock
+    reading: Reading | None = None
+
+
+def source(config: Config) -> Sourced:
+    seed = config.settings.seed
+    if (options := config.data) is None:
+        dataset: Dataset = config.choices["dataset"].build()
+        series = dataset.read()
+        if series.labels is None:
+            raise UsageError("The data set has no labels, so there is nothing to train on.")
+        return Sourced(series, checked(dataset.split(series, seed), series), Clock())
+    reading = read_any(
+        options.path, options, labels=options.labels, positive=config.settings.positive
+    )
+    series = user_data.usable(reading, options)
+    reading.notes.extend(repeated_extremes(series))
+    split = checked(user_data.split(series, reading, options, seed), series)
+    return Sourced(series, split, reading.clock, reading)

@@ -1,0 +1,131 @@
+"""The one way in for users' data, whatever form it has."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from itsframe.config import validate_data
+from itsframe.data.columns import is_text
+from itsframe.data.series import SeriesSet
+from itsframe.data_options import DataOptions
+from itsframe.errors import DataWarning, UsageError
+from itsframe.reading import arrays
+from itsframe.reading.clock import Clock
+from itsframe.reading.layout import Context, Layout, Reading
+from itsframe.reading.names import USUAL, plain
+
+if TYPE_CHECKING:
+    from itsframe.reading.reader import Request
+    from itsframe.reading.table import Table
+
+Axes = str | Sequence[str] | None
+
+
+def read(source: Any, *, labels: Any = None, axes: Axes = None, **options: Any) -> SeriesSet:
+    """Series from paths, a pandas or polars frame, an array, or a list of (times, values).
+
+    `options` are the `--data.*` flags. `labels` is a second table: a path or a frame.
+    """
+    reading = read_any(source, validate_data(options), labels=labels, axes=axes)
+    warn(reading.notes)
+    return reading.series
+
+
+def warn(notes: list[str]) -> None:
+    """What a command would print, less the columns and classes that it always names."""
+    if told := [note for note in notes if not note.startswith(("Columns", "Classes:"))]:
+        warnings.warn("\n".join(told), DataWarning, stacklevel=3)
+
+
+def read_any(
+    source: Any,
+    options: DataOptions,
+    *,
+    labels: Any = None,
+    axes: Axes = None,
+    trained: Layout | None = None,
+    labelled: bool = True,
+    positive: str | None = None,
+) -> Reading:
+    """With `trained`, as that model's files were read. Unless `labelled`, labels are skipped."""
+    context = Context.of(options, trained)
+    if _paths(source) or _is_frame(source):
+        return _read_tables(source, labels, context, labelled=labelled, positive=positive)
+    if unusable := context.typed - {"columns", "allow", "validation_share", "min_observations"}:
+        raise UsageError(f"The option '{min(unusable)}' is for tables, not for arrays or lists.")
+    if labels is not None:
+        raise UsageError("A table of labels needs ids, which arrays and lists lack.")
+    series = _from_memory(source, axes, options.columns or (trained.unnamed if trained else ()))
+    typed = options.model_dump(
+        mode="json", include={"allow", "min_observations"}, exclude_defaults=True
+    )
+    if isinstance(series.layout, Layout):
+        kept = series.layout.model_copy(update={"options": series.layout.options | typed})
+        return Reading(series, kept, [], kept.clock or Clock())
+    names = series.recordings.channels
+    layout = Layout(
+        options=typed,
+        clock=(clock := Clock(seconds=series.unit_seconds)),
+        channels=names,
+        static=tuple(series.static),
+        categorical=tuple(name for name, column in series.static.items() if is_text(column)),
+        columns=options.columns,
+    )
+    return Reading(series, layout, [], clock)
+
+
+def _from_memory(source: Any, axes: Axes, names: Sequence[str]) -> SeriesSet:
+    if isinstance(source, SeriesSet):
+        return source
+    if not hasattr(source, "__len__"):
+        raise UsageError(
+            f"Cannot read a {type(source).__name__}. Give paths, a frame, an array, or a list of "
+            "(times, values)."
+        )
+    if axes is None and arrays.is_list_of_series(source):
+        return arrays.from_list(list(source), names)
+    return arrays.from_array(source, axes, names)
+
+
+def _read_tables(
+    source: Any, labels: Any, context: Context, *, labelled: bool, positive: str | None
+) -> Reading:
+    # Arrow is imported only now: series from memory, and the built-in data sets, never need it.
+    from itsframe.reading.assembly import Assembly
+    from itsframe.reading.loading import Loader, frame_table
+    from itsframe.reading.reader import Request
+
+    options, loader = context.options, Loader(context.options.gigabytes, context.notes)
+
+    def open_labels(request: "Request") -> "Table":
+        paths = _paths(labels)
+        return loader.table(paths, request) if paths else frame_table(labels, "The labels")
+
+    if paths := _paths(source):
+        keys = {name for tier in USUAL["time"] for name in tier} | set(map(plain, options.time))
+        request = Request(keys, options.columns, options.sheet)
+        table = loader.table(
+            paths, request, test=options.test, without=_paths(labels), reader=options.reader
+        )
+    else:
+        table = frame_table(source, "The frame")
+    return Assembly(
+        table, None if labels is None else open_labels, context, labelled=labelled
+    ).read(positive)
+
+
+def _paths(source: Any) -> list[Path]:
+    several = source if isinstance(source, list | tuple) else [source]
+    if not all(isinstance(one, str | PathLike) for one in several):
+        return []
+    return [Path(one).expanduser() for one in several]
+
+
+def _is_frame(source: Any) -> bool:
+    if isinstance(source, np.ndarray | list):
+        return False
+    return isinstance(source, Mapping) or hasattr(source, "columns")
