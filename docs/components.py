@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from itsframe.config import flag_name
+from itsframe.config import Settings, flag_name
+from itsframe.data_options import DataOptions
 from itsframe.records import KINDS
 from itsframe.registry import BUILT_IN, installed
 
 INTRODUCTION = """# Components
 
-Every built-in, with its options. `python docs/components.py` writes this page from their records.
+Every option and built-in. `python docs/components.py` writes this page from their records.
 """
 
 
@@ -18,13 +19,19 @@ def section(record):
         yield f"Needs the extra `{record.extra}`.\n"
     if record.recipe:
         yield f"Recipe: `{' '.join(recipe_flags(record.recipe))}`\n"
-    if fields := record.options.model_fields:
-        rows = ["| Option | Default | Meaning |", "|---|---|---|"]
-        for key, field in fields.items():
-            default = "required" if field.is_required() else field.default
-            shown = "" if default is None else default
-            rows.append(f"| `{flag_name(record.kind, key)}` | {shown} | {field.description} |")
-        yield "\n".join(rows) + "\n"
+    if record.suffixes:
+        yield f"Files: {', '.join(f'`{suffix}`' for suffix in record.suffixes)}\n"
+    if record.options.model_fields:
+        yield options_table(record.kind, record.options)
+
+
+def options_table(table, options):
+    rows = ["| Option | Default | Meaning |", "|---|---|---|"]
+    for key, field in options.model_fields.items():
+        default = "required" if field.is_required() else field.default
+        shown = "" if default in (None, ()) else default
+        rows.append(f"| `{flag_name(table, key)}` | {shown} | {field.description} |")
+    return "\n".join(rows) + "\n"
 
 
 def recipe_flags(recipe):
@@ -35,7 +42,8 @@ def recipe_flags(recipe):
 
 
 def page():
-    parts = [INTRODUCTION]
+    parts = [INTRODUCTION, "## Training\n", options_table(None, Settings)]
+    parts += ["## Your own data\n", options_table("data", DataOptions)]
     for kind in KINDS:
         parts.append(f"## {kind.capitalize()}\n")
         for record, package in installed().entries:

@@ -65,7 +65,7 @@ class DataOptions(Options):
     labels: File | None = _option("A table with an id and a label for each series.")
     test: Files = _option("Series to test on, laid out as --data is.", ())
 
-    id: str | None = _option("The column that names each series. Default: else the file's name.")
+    id: str | None = _option("The column that names each series. With none, each file is a series.")
     time: Words = _option("The column of times; or a date's and then a clock time's.", ())
     channel: str | None = _option("In a long table, the column that names what was measured.")
     value: str | None = _option("In a long table, the column of measurements.")
@@ -113,8 +113,8 @@ class DataOptions(Options):
         "Which of a window's known labels it gets. any: the positive class, if it occurs.", "last"
     )
     min_observations: int | None = _option(
-        "With fewer, a series is not trained on and its prediction is flagged. Default: 1 to "
-        "train, and a tenth of the training mean to be unflagged.",
+        "With fewer, a series is not trained on and its prediction is flagged. By default, "
+        "a prediction is flagged under a tenth of the training mean.",
         ge=0,
     )
 

@@ -1,15 +1,16 @@
 """The examples in the docs run as they are written."""
 
-import json
-import os
 import re
-import subprocess
-import sys
+import runpy
+import tarfile
+import textwrap
 import tomllib
 from pathlib import Path
 
-import itsframe
+import numpy as np
+
 from itsframe.config import resolve
+from tables import parse, write
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,27 +29,90 @@ def test_the_config_file():
     assert config.choices["dataset"].options.signal_width == 0.04
 
 
-def test_the_receptor_plugin_is_found_through_its_entry_point():
-    Path("window_mean.py").write_text(blocks("docs/plugins.md", "python")[0])
-    groups = tomllib.loads(blocks("docs/plugins.md", "toml")[0])["project"]["entry-points"]
-    ((name, module),) = groups["itsframe"].items()
-    (metadata := Path("their_package-1.0.dist-info")).mkdir()
-    (metadata / "METADATA").write_text("Name: their-package\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text(f"[itsframe]\n{name} = {module}\n")
-    flags = "--receptor window_mean --receptor.width 0.1 --dataset.series 50 --epochs 1 --json"
-    done = subprocess.run(
-        [sys.executable, "-m", "itsframe", "run", *flags.split()],
-        env=os.environ | {"PYTHONPATH": str(Path.cwd())},
-        capture_output=True,
-        check=True,
-    )
-    result = json.loads(done.stdout)
-    assert result["config"]["receptor"] == {"plugin": "window_mean", "width": 0.1}
-    assert result["versions"]["their-package"] == "1.0"
+def run_commands(cli, page, replace=("", "")):
+    commands = [line.strip() for block in blocks(page, "sh") for line in block.strip().splitlines()]
+    return [cli(command.removeprefix("itsframe ").replace(*replace)) for command in commands]
 
 
-def test_the_data_set_plugin(register, monkeypatch):
-    Path("wards.py").write_text(blocks("docs/plugins.md", "python")[1])
+def test_the_plugin_tutorial(cli, monkeypatch):
+    receptor, in_python, under_pytest, data, listener = blocks("docs/plugins.md", "python")
+    assert len(receptor.splitlines()) <= 30
+    for name, code in {"window_mean": receptor, "sources": data, "listener": listener}.items():
+        Path(f"{name}.py").write_text(code)
+    checked, helped, _, made = run_commands(cli, "docs/plugins.md")
+    assert "All 11 checks passed" in checked.out
+    assert "--receptor.width" in helped.out
+    assert "pip install -e" in made.out
+    config = tomllib.loads(Path("runs/cat-mpi-1/config.toml").read_text())
+    assert config["receptor"] == {"plugin": "window_mean", "width": 0.1}
+
+    Path("a.jsonl").write_text('{"time": 1, "x": 2}\n{"time": 2, "x": 3}')
+    assert "2 observations" in cli("inspect a.jsonl --plugin sources.py").out
+    printed = cli("run --plugin sources.py --plugin listener.py --dataset wards --epochs 30")
+    assert "validation accuracy 1.0\n" in printed.err
+
     monkeypatch.syspath_prepend(Path.cwd())
-    register(itsframe.Record("dataset", "wards", "Stays.", "wards:Wards"))
-    assert itsframe.run(dataset="wards", epochs=30).result["metrics"]["test"]["accuracy"] == 1
+    exec(in_python + under_pytest, names := {})
+    assert type(names["run"].classifier.model.receptor) is names["WindowMean"]
+    for check in names["test_the_contract"].pytestmark[0].args[1]:
+        names["test_the_contract"](check)
+
+
+def test_the_reference_is_fresh():
+    page = runpy.run_path(str(ROOT / "docs/components.py"))["page"]()
+    assert (ROOT / "docs/components.md").read_text("utf-8") == page, "Run docs/components.py"
+
+
+def test_the_scikit_learn_example(capsys):
+    exec(blocks("docs/your-data.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("[0 1 0 1] {'id': '0'")
+
+
+def example_table(page, number, rows):
+    """The page's own lines, and then more rows like them."""
+    shown = textwrap.dedent(blocks(f"docs/how-to/{page}.md", "csv")[number])
+    return shown + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def follow(cli, page):
+    return run_commands(cli, f"docs/how-to/{page}.md", ("run --data", "run --epochs 2 --data"))
+
+
+def test_the_clinical_how_to(cli):
+    noise, stays = np.random.default_rng(0).normal, range(2, 40)
+    events = [
+        (f"s{n}", f"2024-03-0{day} 08:00", "heart_rate", noise(80)) for n in stays for day in "123"
+    ]
+    write(example_table("clinical", 0, events), "events.csv")
+    facts = [(f"s{n}", f"p{n // 2}", n + 40, "MICU", 3, ("no", "yes")[n % 3 == 0]) for n in stays]
+    write(example_table("clinical", 1, facts), "stays.csv")
+    _, trained, *_ = follow(cli, "clinical")
+    assert "group = patient_id" in trained.err
+    assert "leave out 38 of 117 rows" in trained.err
+    assert len(parse(Path("risks.csv").read_text())) == 39
+
+
+def test_the_wearables_how_to(cli):
+    noise = np.random.default_rng(0).normal
+    for person in range(1, 6):
+        times = (f"2024-03-02T{15 + m // 60}:{m % 60:02}:00Z" for m in range(180))
+        rows = [
+            (t, noise(), noise(), 80, ("walking", "sitting")[m // 40 % 2])
+            for m, t in enumerate(times)
+        ]
+        write(example_table("wearables", 0, rows), f"logs/p0{person}_week1.csv")
+    follow(cli, "wearables")
+    assert parse(Path("timeline.csv").read_text())[0]["time"] == "2024-03-02 14:35:00Z"
+
+
+def test_the_light_curve_how_to(cli):
+    noise, stars = np.random.default_rng(0).normal, range(215153, 215183)
+    with tarfile.open("stars.tar.gz", "w:gz") as archive:
+        for star in stars:
+            rows = [(1870 + night, noise(11), 0.02) for night in range(9)]
+            archive.add(write(example_table("light-curves", 0, rows), f"{star}.dat"))
+    classes = [(f"{star}.dat", ("RR_Lyrae", "Mira")[star % 2]) for star in stars[1:]]
+    write(example_table("light-curves", 1, classes), "classes.csv")
+    inspected, *_ = follow(cli, "light-curves")
+    assert "uncertainty = err" in inspected.out
+    assert len(parse(Path("stars.csv").read_text())) == 30

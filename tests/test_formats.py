@@ -51,8 +51,8 @@ VARIANTS = {
     ),
     "labels on one row": LONG.replace("ill", "", 2).replace("well", "NA", 1),
     "pandas' index": "".join(f"{n or ''},{line}\n" for n, line in enumerate(LONG.splitlines())),
-    "wide": "
-    ""id,time,hr,temp,label\n007,0,61.5,,ill\n007,1,,36.6,ill\n007,1.5,1200.25,,ill\n7,0,70,,well\n7,2,,-0.5,well\n",
+    "wide": "id,time,hr,temp,label\n007,0,61.5,,ill\n007,1,,36.6,ill\n"
+    "007,1.5,1200.25,,ill\n7,0,70,,well\n7,2,,-0.5,well\n",
 }
 
 

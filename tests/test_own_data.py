@@ -79,9 +79,9 @@ def test_predict_reads_as_training_did(cli):
     doubtful = write(
         "who;when;x\na;01/02/2024;1,234\na;03/02/2024;-99\na;02/02/2024;70\n", "new.csv"
     )
-    clear = write("id,time,x\na,1706745600000,1.234\na,1706832000000,70\n", "clear.csv")
+    clear = write("id,time,x\na,1706745600000,1.2340\na,1706832000000,70\n", "clear.csv")
     assert cli(f"predict run {doubtful}").out == cli(f"predict run {clear}").out
-    hours = write("id,time,x\na,0,1.234\na,24,70\n", "hours.csv")
+    hours = write("id,time,x\na,0,1.2340\na,24,70\n", "hours.csv")
     assert "--data.time-unit" in cli(f"predict run {hours}", status=2).err
     assert cli(f"predict run {hours} --data.time-unit h").out == cli(f"predict run {clear}").out
 
@@ -262,7 +262,8 @@ def test_physionet_as_a_long_csv_gives_the_built_in_data_sets_model(real_data):
         "hours": flat.time,
         "channel": np.array(flat.channels)[flat.channel],
     }
-    pd.DataFrame(rows | {"value": flat.value}).to_csv("long.csv", index=False)
+    blank = pd.DataFrame({"id": series.ids})  # a few stays have no observations
+    pd.concat([blank, pd.DataFrame(rows | {"value": flat.value})]).to_csv("long.csv", index=False)
     part = np.where(series.notes["set"] == "a", "train", "test")
     pd.DataFrame({"id": series.ids, "label": series.labels, "split": part, **series.static}).to_csv(
         "labels.csv", index=False

@@ -27,7 +27,8 @@ def times(*cells, **options):
         ("2024-03-02 14:05:00 UTC", "2024-03-13 15:05 +0100"),
         ("02/03/2024 14:05", "13/03/2024 14:05"),
         ("3/2/2024 2:05 PM", "3/13/2024 2:05:00 pm"),
-        ("02.03.2024 14:05", "2024/03/13 14:05"),
+        ("02.03.2024 14:05", "13.3.2024 14:05"),
+        ("2024/03/02 14:05", "2024.03.13 14:05"),
         ("2-Mar-24 14:05", "Wed, 13 March 2024 14:05"),
         ("March 2nd, 2024 14:05", "Mar 13 2024, 14:05"),
         ("20240302T140500", "20240313T140500"),
@@ -115,7 +116,8 @@ def test_the_user_settles_what_is_ambiguous():
         ("time;x\n1;1,234\n", r"'1,234' may have.*--data\.decimal"),
         (
             LONG + "7,3,hr,1,ill\n",
-            r"row 7, column 'label': 'ill' conflicts with 'well' for the same id, '7', in data\.csv, row 5.*--data\.window",
+            r"row 7, column 'label': 'ill' conflicts with 'well' for the same id, "
+            r"'7', in data\.csv, row 5.*--data\.window",
         ),
         (LONG + "8,3,hr,1,Ill\n", r"'Ill' differs from 'ill' only in letter case.*--data\.case"),
         (LONG + ",3,hr,1,ill\n", "row 7, column 'id': an empty cell"),

@@ -4,6 +4,7 @@ import json
 import os
 import tracemalloc
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -167,7 +168,7 @@ def test_nothing_after_a_cut_off_changes_the_model_or_a_prediction(cli):
 
 
 def test_a_receptors_width_can_be_a_real_time():
-    data = {"window": "20min"}
+    data = {"window": "20min", "stride": "5min"}
     train(wearers(), data=data, receptor={"width": "5min"}, out="run")
     assert itsframe.load("run").model.receptor.width == 0.25
     with pytest.raises(UsageError, match="1h is 3 of a usual series' span"):
@@ -204,6 +205,4 @@ def test_extrasensory_trains_as_plain_files_with_people_held_out(cli, real_data)
     (person,) = {row["id"] for row in parse(Path("run/predictions.csv").read_text())}
     timeline = parse(cli(f"predict run {folder / person}.csv.gz").out)
     assert len(timeline) >= result["series"]["test"]
-    assert {
-        float(b["time"]) - float(a["time"]) for a, b in zip(timeline, timeline[1:], strict=False)
-    } == {1800}
+    assert {float(b["time"]) - float(a["time"]) for a, b in pairwise(timeline)} == {1800}

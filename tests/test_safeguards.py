@@ -95,7 +95,7 @@ def test_the_commonest_channels_are_kept():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"receptor": {"points": 1000, "hidden": 8192}}, r"1\.9 for the weights"),
+        ({"receptor": {"points": 1000, "hidden": 8192}}, r"1\.8 for the weights"),
         ({"model": {"plugin": "ipn", "grid": 20_000}}, r"[1-9]\.\d for a batch"),
     ],
 )

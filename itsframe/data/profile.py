@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from itsframe.data.columns import Floats, Indices, is_text
-from itsframe.data.counting import channel_totals, channel_values
+from itsframe.data.counting import channel_totals, channel_values, contents
 from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 
@@ -16,6 +16,7 @@ TRIMMED_SHARE = 0.01
 LINEAR_RANGE = 3.0  # in spreads from the centre
 MOST_CATEGORIES = 64  # of one covariate; rarer ones count as unknown
 MOST_CLASSES = 1000
+OUTSIZE = 50  # times the median length
 
 
 class Scaling(BaseModel):
@@ -90,7 +91,7 @@ class Profile(BaseModel):
             channel_scaling=Scaling.fit(channel_values(train, seen)),
             static_scaling=Scaling.fit(static.values()),
             time_unit=float(np.median(spans)) if len(spans) else 1.0,
-            mean_counts=tuple(totals[seen] / len(train)),
+            mean_counts=tuple(_usual_counts(train, totals)[seen]),
             categories={name: _commonest(c) for name, c in columns.items() if is_text(c)},
             unit_seconds=train.unit_seconds,
         )
@@ -128,6 +129,15 @@ def check_class_count(count: int) -> None:
             f"There are {count:,} different labels, and the limit is {MOST_CLASSES:,} classes. Is "
             "--data.label the right column?"
         )
+
+
+def _usual_counts(train: SeriesSet, totals: Floats) -> Floats:
+    """Without outsize series, as one of them would set the size of every other's grid."""
+    lengths = contents(train).length
+    usual = np.flatnonzero(lengths <= OUTSIZE * max(float(np.median(lengths)), 1))
+    if len(usual) < len(train):
+        totals = channel_totals(train.take(usual)).clip(min=1)
+    return totals / len(usual)
 
 
 def _commonest(column: NDArray[Any]) -> tuple[str, ...]:

@@ -43,12 +43,12 @@ def screen(store: Store, reading: Reading) -> list[str]:
     """Raise if an input leaks the label. Return a note for each that is merely strong."""
     allowed = reading.layout.options.get("allow", ())
     suspects = [s for s in _suspects(store, reading) if not matches(s.name, allowed)]
-    leaks, notes = {}, []
+    leaks, notes = dict[str, str](), []
     for suspect in suspects:
         if share := explained(suspect.values, suspect.cases, len(suspects)):
             finding = f"{suspect.what} explains {share:.0%} of the label's uncertainty in training"
             if suspect.is_leak:
-                leaks[suspect.name] = finding
+                leaks.setdefault(suspect.name, finding)
             else:
                 notes.append(f"A strong signal: {finding}.")
     if leaks:
@@ -97,13 +97,17 @@ def _suspects(store: Store, reading: Reading) -> Iterator[Suspect]:
         yield Suspect(name, f"the static covariate '{name}'", column[rows], cases)
 
     counts, first, last = _channel_facts(store, rows)
-    for name, members in _families(profile.channels, reading).items():
+    families = _families(profile.channels, reading)
+    owners = {n: name for name, members in families.items() for n in members}
+    for name, members in families.items():
         held = counts[:, members]
         commonest = np.where(held.any(axis=1), held.argmax(axis=1), -1).astype(str)
         yield Suspect(name, f"the category of '{name}'", commonest, cases)
     for n, name in enumerate(profile.channels):
         seen, several = counts[:, n] > 0, counts[:, n] > 1
-        yield Suspect(name, f"whether '{name}' is observed at all", seen * 1.0, cases)
+        yield Suspect(
+            owners.get(n, name), f"whether '{name}' is observed at all", seen * 1.0, cases
+        )
         constant = several.mean() > 0.5 and (first[several, n] == last[several, n]).all()
         is_copy = constant or len(np.unique(last[seen, n])) <= len(profile.classes) + 1
         if len(np.unique(last[seen, n])) > 1:

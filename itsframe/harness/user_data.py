@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from itsframe.data.columns import is_text
 from itsframe.data.counting import contents
 from itsframe.data.series import SeriesSet
 from itsframe.data.splits import Split, split_in_time, stratified_split
@@ -24,14 +25,16 @@ def usable(reading: Reading, options: DataOptions) -> SeriesSet:
             "The data has no labels. Name their column with --data.label, or give a table of them "
             "with --labels."
         )
-    fewest = 1 if options.min_observations is None else options.min_observations
-    reasons = {
-        "no label": series.labels == "",
-        "no observations" if fewest == 1 else f"under {fewest} observations": contents(
-            series
-        ).length
-        < fewest,
-    }
+    lengths, fewest = contents(series).length, options.min_observations
+    reasons = {"no label": series.labels == ""}
+    if fewest is None:
+        known = [c != "" if is_text(c) else ~np.isnan(c) for c in series.static.values()]
+        has_static = np.any(known, axis=0) & ("reach" not in series.notes)
+        reasons["no observations"] = (lengths == 0) & ~has_static
+        if only_static := np.count_nonzero((lengths == 0) & has_static):
+            notes.append(f"{only_static:,} series have static covariates but no observations.")
+    else:
+        reasons[f"under {fewest} observations"] = lengths < fewest
     if "part" in series.notes and (series.notes["part"] == "").any():
         reasons["no part in the split"] = series.notes["part"] == ""
     for reason, lacking in reasons.items():

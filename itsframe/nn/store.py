@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,7 +83,7 @@ class Store:
     def __len__(self) -> int:
         return len(self.series)
 
-    def part(self, rows: slice) -> Self:
+    def part(self, rows: slice) -> "Store":
         """Some of the series. They share these observations, but start with no tables."""
         part = copy(self)
         part.series, part.tables = self.series.take(rows), {}

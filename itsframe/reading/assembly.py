@@ -173,8 +173,9 @@ class Assembly:
         )
 
     def _check_static(self, static: dict[str, Any]) -> None:
+        names = [*static, *self.context.options.ignore]
         for pattern in self.context.firm("static") or ():
-            if not self.context.trained and not any(matches(name, [pattern]) for name in static):
+            if not self.context.trained and not any(matches(name, [pattern]) for name in names):
                 raise UsageError(f"No column matches --data.static '{pattern}'.")
 
     def _layout(self, series: SeriesSet) -> Layout:

@@ -40,12 +40,12 @@ class NumberParser:
     def __init__(self, columns: Iterable[Column], chosen: str | None, usual: str | None) -> None:
         self._chosen, self._own = chosen, dict[str, str]()
         texts = [column for column in columns if column.is_text]
-        if not chosen and (usual == "comma" or any(_has_comma(c.cells) for c in texts)):
+        self.mark: str | None = chosen or "point"
+        commas = not chosen and any(_has_comma(column.cells) for column in texts)
+        if commas or (not chosen and usual == "comma"):
             self._own = {c.name: mark for c in texts if (mark := _evident_mark(c.cells))}
-            marks = set(self._own.values())
-            self.mark = marks.pop() if len(marks) == 1 else None if marks else usual
-        else:
-            self.mark = chosen or "point"
+            marks = set(self._own.values()) or ({usual} if commas else set())
+            self.mark = marks.pop() if len(marks) == 1 else None
 
     def parse(self, column: Column) -> Numbers:
         column = column.decoded()

@@ -1,9 +1,12 @@
 """The one way in for users' data, whatever form it has."""
 
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
+from traceback import walk_stack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,7 +41,11 @@ def read(source: Any, *, labels: Any = None, axes: Axes = None, **options: Any) 
 def warn(notes: list[str]) -> None:
     """What a command would print, less the columns and classes that it always names."""
     if told := [note for note in notes if not note.startswith(("Columns", "Classes:"))]:
-        warnings.warn("\n".join(told), DataWarning, stacklevel=3)
+        ours = takewhile(
+            lambda pair: pair[0].f_globals.get("__name__", "").startswith("itsframe."),
+            walk_stack(sys._getframe()),
+        )
+        warnings.warn("\n".join(told), DataWarning, stacklevel=len(list(ours)) + 1)
 
 
 def read_any(

@@ -53,11 +53,13 @@ def _long_table(file: File, cases: list[Case]) -> Sheet:
     segment = np.arange(len(pairs), dtype=np.int32).repeat([len(time) for time, _ in pairs])
     case, channel = np.divmod(segment, len(names))
     ids = [f"{file.path.stem}-{number}" for number in range(len(cases))]
+    value = np.concatenate([value for _, value in pairs])
     columns = {
         "id": pa.DictionaryArray.from_arrays(case, ids),
         "time": np.concatenate([time for time, _ in pairs]),
-        "channel": pa.DictionaryArray.from_arrays(channel, names),
-        "value": np.concatenate([value for _, value in pairs]),
+        # A gap has no channel, or it could be taken for an event with no value.
+        "channel": pa.DictionaryArray.from_arrays(channel, names, mask=np.isnan(value)),
+        "value": value,
     }
     if cases[0].label is not None:
         columns["label"] = pa.array([one.label for one in cases]).dictionary_encode().take(case)

@@ -2,14 +2,15 @@ import charset_normalizer
 
 from itsframe import File
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of trust
 
 
 def decode(file: File) -> str:
     # A table of numbers looks like a mess to the library, so no score is too high.
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         file.content, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
+    )
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return str(match)
