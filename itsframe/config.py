@@ -55,7 +55,7 @@ class Settings(Options):
     device: str = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
     threads: int = Field(1, ge=1, le=1024, description="CPU threads for torch.")
     table_megabytes: int = Field(
-        1024, ge=0, description="Memory that precomputed tables may take, in all."
+        768, ge=0, description="Memory that precomputed tables may take, in all."
     )
 
 
@@ -70,7 +70,12 @@ class Choice:
     """The record's name, after its package's if another package has that name too."""
 
     def build(self, *arguments: Any) -> Any:
-        return self.record.load()(self.options, *arguments)
+        component = self.record.load()
+        if lacking := sorted(getattr(component, "__abstractmethods__", ())):
+            raise UsageError(
+                f"The {self.record.kind} '{self.name}' does not implement `{lacking[0]}`."
+            )
+        return component(self.options, *arguments)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,9 @@ class DataOptions(Options):
     labels: File | None = _option("A table with an id and a label for each series.")
     test: Files = _option("Series to test on, laid out as --data is.", ())
 
-    id: str | None = _option("The column that names each series. With none, each file is a series.")
+    id: str | None = _option(
+        "The column, or columns, naming each series. With none, each file is a series."
+    )
     time: Words = _option("The column of times; or a date's and then a clock time's.", ())
     channel: str | None = _option("In a long table, the column that names what was measured.")
     value: str | None = _option("In a long table, the column of measurements.")

@@ -87,3 +87,21 @@ def test_a_frames_labels_come_from_a_column_or_are_matched_by_id():
     assert models[0].score(bare, by_id) == (models[0].predict(bare) == in_order).mean() > 0.9
     with pytest.raises(UsageError, match=r"40 series, but y has .* itsframe\.read"):
         quick().fit(bare, shuffled.label)
+
+
+def test_row_numbers_are_not_taken_for_ids():
+    frame = FRAME.assign(id=39 - FRAME.id.astype(int), label=(FRAME.label == "ill") * 1)
+    with pytest.raises(UsageError, match="40 series, but y has"):
+        quick().fit(frame, frame.label)
+    in_order = pd.Series(np.arange(40) % 2)
+    assert quick().fit(frame).score(frame, in_order) > 0.9
+
+
+def test_series_marked_for_testing_are_not_trained_on():
+    frame = FRAME.assign(split=np.where(FRAME.id < "020", "train", "test"))
+    spoiled = frame.assign(value=frame.value.where(frame.split == "train", 1e6))
+    with pytest.warns(itsframe.DataWarning, match="20 series that are marked for testing"):
+        first, second = (
+            quick(epochs=1).fit(each).predict_proba(FRAME) for each in (frame, spoiled)
+        )
+    assert np.array_equal(first, second)

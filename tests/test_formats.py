@@ -127,7 +127,7 @@ FORMATS = {
         as_long(s).astype({"channel": "category"}).sample(frac=1, random_state=0)
     ),
     "pandas with an index": lambda s, _: as_wide(s).set_index(["id", "time"]),
-    "polars": lambda s, _: pl.from_pandas(as_long(s)),
+    "polars": lambda s, _: pl.from_pandas(as_long(s)).cast({"channel": pl.Categorical}).lazy(),
 }
 quarters = st.integers(-4000, 4000).map(lambda n: n / 4)
 pairs = st.dictionaries(quarters, quarters, min_size=1, max_size=4).map(lambda d: sorted(d.items()))

@@ -275,3 +275,26 @@ def test_physionet_as_a_long_csv_gives_the_built_in_data_sets_model(real_data):
         exported.result["metrics"]
         == itsframe.run(dataset="physionet2012", epochs=1).result["metrics"]
     )
+
+
+def test_predict_converts_units_of_time_or_asks():
+    model = train(data={"time_unit": "h"}).classifier
+    one = {"channel": ["hr"] * 2, "value": [70, 80]}
+    hours, minutes = ({name: [0, end]} | one for name, end in (("time", 9), ("time_min", 540)))
+    with pytest.warns(itsframe.DataWarning, match="lacks"):
+        np.testing.assert_allclose(model.predict_proba(hours), model.predict_proba(minutes))
+    renamed = [{"hours" if key == "time" else key: v for key, v in row.items()} for row in ward()]
+    with pytest.raises(UsageError, match=r"--data\.time-unit"):
+        train(renamed).classifier.predict(hours)
+
+
+def test_series_are_not_merged_when_the_id_has_a_new_name():
+    frame = {"mrn": [1, 2], "time": [0, 0], "channel": ["hr"] * 2, "value": [70, 80]}
+    with pytest.raises(UsageError, match=r"no column 'id'.*--data\.id"):
+        train().classifier.predict(frame)
+
+
+def test_explain_refuses_to_guess_the_test_series_of_changed_data(cli):
+    train(out="run")
+    save(ward(50))
+    assert "data has changed" in cli("explain run", status=2).err

@@ -158,3 +158,16 @@ def test_a_class_can_be_passed_and_defined_again():
 def test_a_class_of_the_wrong_kind_is_refused(component, message):
     with pytest.raises(UsageError, match=message):
         resolve({"policy": component})
+
+
+def test_an_unfinished_class_is_told_what_it_lacks():
+    class Empty(itsframe.Receptor):
+        pass
+
+    class Sizeless(itsframe.Receptor):
+        def forward(self, batch, moment):
+            return moment
+
+    for component, message in (Empty, "does not implement `forward`"), (Sizeless, "self.size"):
+        with pytest.raises(UsageError, match=message):
+            run(receptor=component)

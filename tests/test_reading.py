@@ -128,6 +128,10 @@ def test_the_user_settles_what_is_ambiguous():
         ("stay_id,visit_id,time,x\n1,1,1,1\n", r"id could be any of the columns stay_id, visit_id"),
         ("time,x,x\n1,2,3\n", "two columns named 'x'"),
         ("id,time,x\n", "holds no rows"),
+        ("time,x\n23:58,1\n23:59,2\n00:00,3\n00:01,4\n", "row 4.*seems to be on the next day"),
+        ("time,x\n1700000000,1\n1700000001000,2\n", "row 3.*finer unit"),
+        ("date,hour,x\n2024-01-01,1,5\n2024-01-01,2,6\n", "may not be the whole time.*also hour"),
+        ("time,hr,event,result\n1,70,alarm,1\n", "For a long table add --data.channel 'event'"),
     ],
 )
 def test_a_fault_is_given_with_its_place_value_and_fix(text, message):
@@ -196,7 +200,7 @@ def test_a_static_column_must_be_constant():
     assert (static["age"].tolist(), static["unit"].tolist()) == ([70, 50], ["2", "1"])
     with pytest.raises(UsageError, match="'71' conflicts with '70'"):
         read(text + "a,2,1,71,2\n", static="age")
-    with pytest.raises(UsageError, match="No column matches"):
+    with pytest.raises(UsageError, match="No column or channel matches"):
         read(text, static="agee")
 
 
@@ -253,3 +257,71 @@ def test_each_channel_of_a_wide_table_can_have_an_uncertainty():
     flat = read("time,g,g_err,r\n1,10,0.5,20\n")[0].recordings
     assert flat.channels == ("g", "r")
     np.testing.assert_array_equal(flat.uncertainty, [0.5, np.nan])
+
+
+def test_rarer_spellings_of_time():
+    assert times(2024030214, 2024031314) == [MARCH_2 - 300, MARCH_13 - 300]
+    assert times(202403021405) == times(20240302140500) == [MARCH_2]
+    assert times("00:01.5", "01:00.0") == [1.5, 60]
+    assert times("1970-02") == [31 * 86400]
+    assert found("date,hour,x\n1970-01-02,1,5\n", time="date,hour") == {"data": {"x": [(90000, 5)]}}
+    assert read("time_ms,x\n400000000,1\n")[0].unit_seconds == 1e-3
+    assert list(found("hours,T\n1,36\n")["data"]) == ["T"]
+    assert list(found("time_ms,450,550\n1,2,3\n")["data"]) == ["450", "550"]
+
+
+def test_no_row_of_data_is_taken_for_a_title():
+    series, _ = read("a,0,1,,\na,1,,2,\na,2,5,6,7\n", columns="id,time,x,y,z")
+    assert len(series.recordings.time) == 5
+    data = write("id,time,x\na,0,1\nb,0,1\nc,0,1\n")
+    for header in "eid,status\n", "":
+        labels = write(f"{header}a,control\nb,case\nc,target\n", "labels.csv")
+        assert read(data, labels=labels)[0].labels.tolist() == ["control", "case", "target"]
+    assert "Passed over text above the data: 'Ward 3' in data.csv" in read(f"Ward 3\n{LONG}")[1]
+
+
+def test_units_totals_and_repeated_headers_are_not_data():
+    series, told = read(
+        "id,time,x,label\n,s,bpm,\na,1,70,1\nid,time,x,label\nb,1,80,0\nTotal,,150,1\n"
+    )
+    assert observations(series) == {"a": {"x": [(1, 70)]}, "b": {"x": [(1, 80)]}}
+    assert ("'s bpm'" in told, "summary row 'Total'" in told, series.static) == (True, True, {})
+
+
+def test_each_file_has_its_own_decimal_mark_and_spelling_of_labels():
+    write("time;x;label\n0;1,5;1\n", "files/a.csv")
+    write("time,x,label\n0,1.250,1.0\n", "files/b.csv")
+    series, _ = read("files")
+    assert (series.recordings.value.tolist(), series.labels.tolist()) == ([1.5, 1.25], ["1", "1"])
+
+
+def test_trials_numbered_for_each_person_are_different_series():
+    text = "subject,trial,time,x\nann,1,0,5\nbo,1,0,6\n"
+    for options in {}, {"id": "subject,trial"}:
+        series, _ = read(text, **options)
+        assert (series.ids.tolist(), series.groups.tolist()) == (["ann/1", "bo/1"], ["ann", "bo"])
+
+
+def test_a_measurement_that_lost_its_time_is_reported_and_is_no_covariate():
+    series, told = read("time,hr\n0,70\n,71\n,72\n")
+    assert (observations(series), series.static) == ({"data": {"hr": [(0, 70)]}}, {})
+    assert "2 values of 'hr' with no time, as in data.csv, row 3" in told
+
+
+def test_codes_and_ranges_suit_float32():
+    frame = {"time": [0, 1], "pH": np.array([-99.99, 7.8], np.float32)}
+    assert len(read(frame, missing=-99.99)[0].recordings.time) == 1
+    assert len(read(frame, range="pH=6.5:7.8")[0].recordings.time) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ignore": "tmp"}, "matches --data.ignore 'tmp'. Did you mean 'temp'"),
+        ({"missing": "hrr=0"}, "matches --data.missing"),
+        ({"time": "time", "label": "time"}, "cannot be both"),
+    ],
+)
+def test_an_option_that_cannot_be_meant_is_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        read(LONG, **options)

@@ -206,3 +206,17 @@ def test_extrasensory_trains_as_plain_files_with_people_held_out(cli, real_data)
     timeline = parse(cli(f"predict run {folder / person}.csv.gz").out)
     assert len(timeline) >= result["series"]["test"]
     assert {float(b["time"]) - float(a["time"]) for a, b in pairwise(timeline)} == {1800}
+
+
+def test_a_cut_off_needs_a_zone_if_the_data_has_one():
+    text = "time,x\n2024-01-01 10:00+09:00,1\n2024-01-01 20:00+09:00,2\n"
+    assert len(found(text, until="2024-01-01 12:00+09:00")["data"]["x"]) == 1
+    with pytest.raises(UsageError, match="has no zone"):
+        read(text, until="2024-01-01 12:00")
+
+
+def test_a_covariate_among_timed_labels_is_unknown_until_its_time():
+    labels = write("id,time,label,dx\na,2,0,\na,5,1,sepsis\n", "labels.csv")
+    text = "id,time,x\n" + "".join(f"a,{t},1\n" for t in range(7))
+    static = read(text, labels=labels, window=2, static="dx")[0].static
+    assert static["dx"].tolist() == ["", "", "sepsis"]

@@ -28,6 +28,24 @@ LEAKS = {
     "an event": with_rows(lambda row: "", only_ill=True),
     "a measurement's presence": with_rows(lambda row: row["value"], only_ill=True),
     "a copy as a channel": with_rows(lambda row: int(row["label"] == "ill")),
+    "a flag in mid-record": (
+        ward(80)
+        + [
+            row
+            | {
+                "channel": "clue",
+                "time": 100 * int(row["id"]) + n,
+                "value": int(n == 1 and row["label"] == "ill"),
+            }
+            for row in {row["id"]: row for row in ward(80)}.values()
+            for n in range(3)
+        ],
+        {},
+    ),
+    "a finer code for a changing label": (
+        [row | {"clue": row["label"] + 2 * (n % 5)} for n, row in enumerate(wearers(10))],
+        {"window": "25rows"},
+    ),
     "a copy in words": with_rows(lambda row: row["label"]),
     "a copy of a changing label": (
         [row | {"clue": 5 - row["label"]} for row in wearers()],
@@ -61,13 +79,15 @@ def test_only_the_training_split_is_screened():
 def test_chance_alone_stops_no_run(size):
     generator, cases = np.random.default_rng(0), Cases(np.arange(size) % 2, size)
     noise = [generator.normal(size=size) for _ in range(200)] + [np.arange(size).astype(str)]
-    assert not any(explained(values, cases, len(noise)) for values in noise)
+    assert not any(explained(values, cases, len(noise))[1] for values in noise)
 
 
 def test_many_windows_of_few_people_are_little_evidence():
     person = np.arange(4).repeat(500)
-    assert explained(person % 2 * 1.0, Cases(person % 2, 2000), 10) == pytest.approx(1)
-    assert explained(person % 2 * 1.0, Cases(person % 2, 4), 10) is None
+    assert explained(person % 2 * 1.0, Cases(person % 2, 2000), 10) == (pytest.approx(1), True)
+    assert explained(person % 2 * 1.0, Cases(person % 2, 4), 10) == (pytest.approx(1), False)
+    rows = [row | dict.fromkeys(["label", "clue"], int(row["id"][1]) % 2) for row in wearers(8)]
+    assert "from chance: clue" in "".join(train(rows, data={"window": "10min"}).result["notes"])
 
 
 def test_the_trivial_model_shows_when_length_gives_the_label_away():

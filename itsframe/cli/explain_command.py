@@ -7,9 +7,8 @@ from typing import Any
 
 from itsframe.cli.applying import DEVICE, FILES, RUN_DIR, SHARED, Output, require, tell
 from itsframe.cli.flags import Command, Flag, command
-from itsframe.config import DATA, read_toml, resolve
+from itsframe.config import DATA
 from itsframe.errors import UsageError
-from itsframe.files import CONFIG
 
 HELP = "Show where in each series a model looked. With no files, it takes the run's test series."
 MOST_SERIES = {".png": 4, ".pdf": 4, ".svg": 4, ".html": 20, ".csv": None}
@@ -31,11 +30,11 @@ def build(tokens: list[str]) -> Command:
 def _explain(typed: dict[str, Any]) -> None:
     require(typed, "explain RUN_DIR [DATA]", "run_dir")
     output = Output(typed, "out", tuple(MOST_SERIES))
-    suffix, config = output.suffix or ".csv", typed["run_dir"].expanduser() / CONFIG
+    suffix = output.suffix or ".csv"
 
     from itsframe.explaining.explain import Explanations, choose
     from itsframe.harness.folder import load
-    from itsframe.harness.sourcing import source
+    from itsframe.harness.sourcing import tested
 
     with redirect_stdout(sys.stderr):  # whatever a plugin prints must not spoil the CSV
         classifier = load(typed["run_dir"], typed.get("device", "auto"))
@@ -43,13 +42,8 @@ def _explain(typed: dict[str, Any]) -> None:
             reading = classifier.reading(typed["files"], **typed.get(DATA, {}))
             series, clock = reading.series, reading.clock
             tell(reading.notes)
-        elif config.exists():
-            whole, split, clock, _ = source(resolve(read_toml(config)))
-            series = whole.take(split.test)
         else:
-            raise UsageError(
-                f"There is no {config} to name the test series. Give files to explain."
-            )
+            series, clock = tested(typed["run_dir"].expanduser())
         chosen = choose(series, typed.get("id"))
         limit = typed.get("limit", MOST_SERIES[suffix])
         if limit is not None and limit < 1:

@@ -24,7 +24,7 @@ class Track(NamedTuple):
 
 
 class Windows(NamedTuple):
-    recording: NDArray[np.int32]
+    recording: NDArray[Any]
     start: Floats
     end: Floats
     reach: Floats

@@ -113,6 +113,7 @@ def _time_axis(axes: Axes, one: Evidence, clock: Clock) -> Any:
         unit = 3600 if span > 4 * 3600 else 60 if span > 240 else 1
         axes.xaxis.set_major_formatter(lambda place, _: clock.show(place * unit * clock.factor))
         return lambda time: time / clock.factor / unit
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(5 if abs(one.end) > 1e6 else "auto"))
     return lambda time: time / clock.factor
 
 

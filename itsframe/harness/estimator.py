@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from itsframe.config import PLUGIN, resolve, validate_data
-from itsframe.data.columns import Floats, as_labels
+from itsframe.data.columns import Floats, as_labels, is_text
 from itsframe.data.series import SeriesSet
-from itsframe.data.splits import stratified_split
+from itsframe.data.splits import Split, stratified_split
 from itsframe.errors import UsageError
 from itsframe.files import MODEL, write_new
 from itsframe.harness import user_data
@@ -105,9 +105,15 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             series = replace(series, groups=_per_series(groups, series, "groups").astype(str))
         reading = replace(reading, series=series)
         series = user_data.usable(reading, options)
-        split = stratified_split(
-            series, config.settings.seed, validation=options.validation_share, test=0.0
-        )
+        parts = series.notes.get("part", np.full(len(series), "train"))
+        # A `SeriesSet` may be one fold of a cross-validation, for which the caller made the split.
+        parts = np.full(len(series), "train") if isinstance(X, SeriesSet) else parts
+        train, held_out, test = (np.flatnonzero(parts == part) for part in Split._fields)
+        if len(test):
+            reading.notes.append(f"Left out {len(test):,} series that are marked for testing.")
+        if not len(held_out):
+            seed, share = config.settings.seed, options.validation_share
+            train, held_out, _ = stratified_split(series, seed, validation=share, test=test)
         warn(reading.notes)
 
         device = choose_device(config.settings.device)
@@ -115,7 +121,7 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             reporter = Reporter(listeners, params["progress"])
             with reporter.training(config.settings.epochs):
                 self.classifier_, history, _ = fit(
-                    *(config, device, series.take(split.train), series.take(split.validation)),
+                    *(config, device, series.take(train), series.take(held_out)),
                     reading=reading,
                     labels=labels,
                     tell=reporter.note,
@@ -136,7 +142,10 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
         series = self._read(X)
-        return float(super().score(series, _per_series(y, series, "y"), sample_weight))
+        labels = _per_series(y, series, "y")
+        if is_text(self.classes_):  # as they are when they came from a table's own column
+            labels = as_labels(labels)
+        return float(super().score(series, labels, sample_weight))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """To a folder, or to a file that ends in `.safetensors`. `itsframe.load` opens either."""
@@ -163,13 +172,15 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _per_series(given: Any, series: SeriesSet, name: str) -> NDArray[Any]:
     """In the order of the series. A dict, or a pandas Series indexed by the ids, is matched."""
     ids = series.ids.tolist()
-    if hasattr(given, "items") and (isinstance(given, Mapping) or series.layout is not None):
+    index: Any = getattr(given, "index", None)
+    # An index of bare row numbers says nothing of ids, even if the ids are numbers too.
+    is_keyed = getattr(index, "is_unique", False) and (index.name or index.dtype.kind == "O")
+    if isinstance(given, Mapping) or (is_keyed and series.layout is not None):
         by_id = {str(key): value for key, value in given.items()}
-        if missing := [one for one in ids if one not in by_id]:
-            if isinstance(given, Mapping):
-                raise UsageError(f"{name} has nothing for the id '{missing[0]}'.")
-        else:
+        if not (missing := [one for one in ids if one not in by_id]):
             given = [by_id[one] for one in ids]
+        elif isinstance(given, Mapping) or len(missing) < len(ids):
+            raise UsageError(f"{name} has nothing for the id '{missing[0]}'.")
     if len(array := np.asarray(given)) != len(ids):
         raise UsageError(
             f"There are {len(ids)} series, but {name} has {len(array)} entries. Give one for each "

@@ -67,7 +67,7 @@ def execute(config: Config, out: Path | None, *, resume: bool, progress: bool) -
 
 def _execute(config: Config, device: torch.device, out: Path | None, reporter: Reporter) -> Run:
     started = perf_counter()
-    series, split, clock, reading = source(config)
+    series, split, clock, reading = sourced = source(config)
     train, validation, test = (series.take(rows) for rows in split)
     for note in reading.notes if reading else ():
         reporter.note(note)
@@ -75,7 +75,7 @@ def _execute(config: Config, device: torch.device, out: Path | None, reporter: R
         f"{config.choices['model'].name} on {config.data_name} ({device}). Series: {len(train)} "
         f"training, {len(validation)} validation, {len(test)} test."
     )
-    fingerprints = {"data": series.fingerprint(), "split": split.fingerprint()}
+    fingerprints = sourced.fingerprints()
     with reporter.training(config.settings.epochs):
         classifier, history, seconds = fit(
             *(config, device, train, validation),

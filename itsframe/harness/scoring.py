@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from itsframe.data.columns import Floats
 from itsframe.data.counting import contents
@@ -53,6 +52,8 @@ def scores(
 
 def _by_length_and_span(classifier: Classifier, train: SeriesSet, test: SeriesSet) -> Floats:
     """A small tree that sees no value. If it does well, where the records end gives labels away."""
+    from sklearn.tree import DecisionTreeClassifier  # slow to import, so not before training
+
     known, unseen = (
         np.c_[contents(s).length, s.end - s.start].clip(max=1e38) for s in (train, test)
     )

@@ -6,22 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import xlogy
-from scipy.stats import chi2
-from sklearn.tree import DecisionTreeClassifier
+from scipy.special import chdtrc, xlogy
 
 from itsframe.data.columns import Floats, Indices, firsts, is_text, lexical_key
 from itsframe.data.counting import by_channel, coverage
+from itsframe.data.recordings import BLOCK
 from itsframe.data.windows import Track
 from itsframe.errors import UsageError
 from itsframe.nn.batch import Batch
 from itsframe.nn.store import Store
 from itsframe.reading.layout import Reading
-from itsframe.reading.names import matches
+from itsframe.reading.names import listed, matches
 
 DETERMINES = 0.8  # of the label's entropy: with two equal classes, 3 mistakes in 100
 CHANCE = 1e-3  # of stopping a run whose inputs say nothing
 MOST_CASES = 5000
+MOST_LEVELS = 64  # of a channel that may be a code for the label
+QUICK_BINS = 32  # for each class, in a first look that clears most inputs
 
 
 class Cases(NamedTuple):
@@ -43,14 +44,21 @@ def screen(store: Store, reading: Reading) -> list[str]:
     """Raise if an input leaks the label. Return a note for each that is merely strong."""
     allowed = reading.layout.options.get("allow", ())
     suspects = [s for s in _suspects(store, reading) if not matches(s.name, allowed)]
-    leaks, notes = dict[str, str](), []
+    leaks, notes, doubtful = dict[str, str](), [], []
     for suspect in suspects:
-        if share := explained(suspect.values, suspect.cases, len(suspects)):
-            finding = f"{suspect.what} explains {share:.0%} of the label's uncertainty in training"
-            if suspect.is_leak:
-                leaks.setdefault(suspect.name, finding)
-            else:
-                notes.append(f"A strong signal: {finding}.")
+        share, is_sure = explained(suspect.values, suspect.cases, len(suspects))
+        finding = f"{suspect.what} explains {share:.0%} of the label's uncertainty in training"
+        if share and is_sure and suspect.is_leak:
+            leaks.setdefault(suspect.name, finding)
+        elif share and is_sure:
+            notes.append(f"A strong signal: {finding}.")
+        elif share and suspect.is_leak:
+            doubtful.append(suspect.name)
+    if doubtful:
+        notes.append(
+            f"These all but determine the label in training, but on too few independent cases to "
+            f"tell a leak from chance: {listed(dict.fromkeys(doubtful))}."
+        )
     if leaks:
         names = ",".join(leaks)
         raise UsageError(
@@ -60,27 +68,39 @@ def screen(store: Store, reading: Reading) -> list[str]:
     return notes
 
 
-def explained(values: NDArray[Any], cases: Cases, tried: int) -> float | None:
-    """The share of the label's entropy that the values remove, if it is high and beyond chance."""
+def explained(values: NDArray[Any], cases: Cases, tried: int) -> tuple[float, bool]:
+    """The share of the label's entropy that the values remove, or 0 if that is not high; and
+    whether it is beyond chance."""
     labels = np.unique(cases.labels, return_inverse=True)[1]
     classes, choices = labels.max() + 1, 0.0
     distinct, bins = np.unique(values, return_inverse=True)
-    leaves = classes + 1
-    if not is_text(values) and len(distinct) > leaves:
+    if not is_text(values) and len(distinct) > classes + 1:
+        information, entropy = _information(bins * QUICK_BINS * classes // len(distinct), labels)
+        if information < DETERMINES / 2 * entropy:
+            return 0.0, False
+        from sklearn.tree import DecisionTreeClassifier  # slow to import, and seldom needed here
+
         ranks = np.where(np.isnan(values), -1, bins)[:, None]
-        tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=leaves, random_state=0)
+        tree = DecisionTreeClassifier(
+            criterion="entropy", max_leaf_nodes=classes + 1, random_state=0
+        )
         bins = np.unique(tree.fit(ranks, labels).apply(ranks), return_inverse=True)[1]
         choices = bins.max() * np.log(len(distinct))  # of where to cut
+    # A G-test, whose statistic is `freedom` on average when there is nothing to find.
+    (information, entropy), freedom = _information(bins, labels), bins.max() * (classes - 1)
+    statistic, most = (2 * cases.independent * nats for nats in (information, entropy))
+    if not freedom or statistic - freedom < DETERMINES * (most - freedom) or most <= freedom:
+        return 0.0, False
+    return statistic / most, bool(chdtrc(freedom, statistic) <= CHANCE / tried * np.exp(-choices))
+
+
+def _information(bins: Indices, labels: Indices) -> tuple[float, float]:
+    """Their mutual information, and the labels' entropy."""
+    classes = labels.max() + 1
     table = np.bincount(bins * classes + labels, minlength=(bins.max() + 1) * classes)
     shares = table.reshape(-1, classes) / len(labels)
     entropy, of_bins, joint = (-xlogy(p, p).sum() for p in (shares.sum(0), shares.sum(1), shares))
-    # A G-test, whose statistic is `freedom` on average when there is nothing to find.
-    freedom, scale = bins.max() * (classes - 1), 2 * cases.independent
-    statistic = scale * (entropy + of_bins - joint)
-    if not freedom or statistic - freedom < DETERMINES * (scale * entropy - freedom):
-        return None
-    is_chance = chi2.logsf(statistic, freedom) + choices + np.log(tried) > np.log(CHANCE)
-    return None if is_chance else float(statistic / (scale * entropy))
+    return float(entropy + of_bins - joint), float(entropy)
 
 
 def _suspects(store: Store, reading: Reading) -> Iterator[Suspect]:
@@ -96,7 +116,7 @@ def _suspects(store: Store, reading: Reading) -> Iterator[Suspect]:
     for name, column in series.static.items():
         yield Suspect(name, f"the static covariate '{name}'", column[rows], cases)
 
-    counts, first, last = _channel_facts(store, rows)
+    counts, least, greatest, last = _channel_facts(store, rows)
     families = _families(profile.channels, reading)
     owners = {n: name for name, members in families.items() for n in members}
     for name, members in families.items():
@@ -108,23 +128,29 @@ def _suspects(store: Store, reading: Reading) -> Iterator[Suspect]:
         yield Suspect(
             owners.get(n, name), f"whether '{name}' is observed at all", seen * 1.0, cases
         )
-        constant = several.mean() > 0.5 and (first[several, n] == last[several, n]).all()
-        is_copy = constant or len(np.unique(last[seen, n])) <= len(profile.classes) + 1
-        if len(np.unique(last[seen, n])) > 1:
-            values = np.where(seen, last[:, n], np.nan)
-            yield Suspect(name, f"the last value of '{name}'", values, cases, is_copy)
+        levels = len(np.unique([least[seen, n], greatest[seen, n]]))
+        constant = several.mean() > 0.5 and (least[several, n] == greatest[several, n]).all()
+        is_copy = constant or levels <= len(profile.classes) + 1
+        facts = {"last": last} | ({"least": least, "greatest": greatest} if is_copy else {})
+        for fact, values in facts.items() if levels > 1 else ():
+            known = np.where(seen, values[:, n], np.nan)
+            yield Suspect(name, f"the {fact} value of '{name}'", known, cases, is_copy)
     if reading.track is not None:
         yield from _copies(store, reading.track, reading)
 
 
 def _channel_facts(store: Store, rows: Indices) -> tuple[NDArray[Any], ...]:
-    """Each channel's count, first value and last value, as (series, channels)."""
+    """Each channel's count and its least, greatest and last value, as (series, channels)."""
     facts = []
-    for part in torch.as_tensor(rows, device=store.device).split(256):
+    size = max(BLOCK // round(sum(store.profile.mean_counts) + len(store.profile.channels)), 1)
+    for part in torch.as_tensor(rows, device=store.device).split(size):
         batch = Batch(store, part)
-        edge = torch.zeros(len(batch), 1, device=store.device)
-        first, last = batch.neighbours(edge, "after")[1], batch.neighbours(edge + 1)[0]
-        facts.append(torch.stack([batch.count(), first.value[..., 0], last.value[..., 0]]))
+        last = batch.neighbours(torch.ones(len(batch), 1, device=store.device))[0].value[..., 0]
+        segment, seen = batch.flat()
+        extremes = [
+            last.flatten().scatter_reduce(0, segment, seen.value, how) for how in ("amin", "amax")
+        ]
+        facts.append(torch.stack([batch.count(), *(each.view_as(last) for each in extremes), last]))
     return tuple(torch.cat(facts, dim=1).cpu().numpy())
 
 
@@ -159,5 +185,5 @@ def _copies(store: Store, track: Track, reading: Reading) -> Iterator[Suspect]:
             column = columns.setdefault(family.get(n, names[n]), np.full(len(times), np.nan))
             column[at[own_rows]] = n if n in family else value[own_rows]
     for name, column in columns.items():
-        if len(np.unique(column)) <= 2 * len(store.profile.classes) + 1:
+        if len(np.unique(column)) <= max(2 * len(store.profile.classes), MOST_LEVELS):
             yield Suspect(name, f"'{name}', at the label's own time,", column.astype(str), cases)

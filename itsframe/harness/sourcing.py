@@ -1,12 +1,15 @@
 """A config's series and their split, from a named data set or from the user's own files."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
-from itsframe.config import Config
+from itsframe.config import Config, read_toml, resolve
 from itsframe.data.dataset import Dataset
 from itsframe.data.series import SeriesSet
 from itsframe.data.splits import Split, checked
 from itsframe.errors import UsageError
+from itsframe.files import CONFIG, RESULT
 from itsframe.harness import user_data
 from itsframe.harness.inspection import repeated_extremes
 from itsframe.reading.clock import Clock
@@ -19,6 +22,9 @@ class Sourced(NamedTuple):
     split: Split
     clock: Clock
     reading: Reading | None = None
+
+    def fingerprints(self) -> dict[str, str]:
+        return {"data": self.series.fingerprint(), "split": self.split.fingerprint()}
 
 
 def source(config: Config) -> Sourced:
@@ -36,3 +42,16 @@ def source(config: Config) -> Sourced:
     reading.notes.extend(repeated_extremes(series))
     split = checked(user_data.split(series, reading, options, seed), series)
     return Sourced(series, split, reading.clock, reading)
+
+
+def tested(folder: Path) -> tuple[SeriesSet, Clock]:
+    """The test series of a finished run, read again."""
+    if not (folder / RESULT).exists():
+        raise UsageError(f"{folder} is no finished run, so it has no test series. Give some files.")
+    found = source(resolve(read_toml(folder / CONFIG)))
+    if found.fingerprints() != json.loads((folder / RESULT).read_bytes())["fingerprints"]:
+        raise UsageError(
+            f"The data has changed since the run in {folder}, so its test series are not known. "
+            "Give the files and ids that you want."
+        )
+    return found.series.take(found.split.test), found.clock

@@ -16,6 +16,8 @@ from itsframe.nn.batch import Batch
 from itsframe.nn.component import Component, Losses
 from itsframe.records import Kind
 
+ATTRIBUTES = {"imputer": ["size"], "transition": ["size"], "receptor": ["size", "width"]}
+
 
 class Parts:
     """Builds whichever plugin the user chose for a slot."""
@@ -29,7 +31,11 @@ class Parts:
             k: self._fraction(kind, k, v) for k, v in choice.options if isinstance(v, RealWidth)
         }
         options = choice.options.model_copy(update=widths)
-        return replace(choice, options=options).build(self._profile, *arguments)
+        part = replace(choice, options=options).build(self._profile, *arguments)
+        for name in ATTRIBUTES.get(kind, ()):
+            if not hasattr(part, name):
+                raise UsageError(f"The {kind} '{choice.name}' must set `self.{name}` in __init__.")
+        return part
 
     def _fraction(self, kind: Kind, option: str, width: str) -> float:
         """Of the training split's median span."""

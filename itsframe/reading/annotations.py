@@ -67,6 +67,11 @@ class Annotations:
         codes = {text for name, _, text in rules if name.casefold() == column.name.casefold()}
         found = read_codes(column, NO_LABEL | codes)
         check_class_count(len(found.names))
+        # pandas writes 1 as 1.0 in any file that lacks a label.
+        whole = [name.removesuffix(".0") for name in found.names]
+        found = found.renamed(
+            [w if w in found.names else name for w, name in zip(whole, found.names, strict=True)]
+        )
         return settle_case(column, found, options.case)
 
     def track(self, time: Floats) -> Track:

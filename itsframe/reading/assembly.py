@@ -15,10 +15,10 @@ from itsframe.reading import samples
 from itsframe.reading.annotations import Annotations
 from itsframe.reading.covariates import Covariates
 from itsframe.reading.cuts import EDGES, Cuts, read_cuts
+from itsframe.reading.doubts import check_midnight, check_patterns, without_totals
 from itsframe.reading.identity import read_ids
 from itsframe.reading.label_table import LabelTable, label_request, read_label_table
 from itsframe.reading.layout import NOT_KEPT, Context, Layout, Reading
-from itsframe.reading.names import matches
 from itsframe.reading.numbers import NumberParser
 from itsframe.reading.observations import NO_ID, Observer
 from itsframe.reading.reader import Request
@@ -44,71 +44,77 @@ class Assembly:
             raise UsageError(f"{table.name} holds no rows.")
         self.table, self.context, self.labelled = table, context, labelled
         self.roles = roles = assign(table, context, has_label_table=open_labels is not None)
-        self.ids = read_ids(table, roles.named.get("id"), context)
-        self.labels: LabelTable | None = None
-        if open_labels:
-            second = open_labels(label_request(context, self.ids))
-            self.labels = read_label_table(
-                second, context, self.ids, roles.named, needs_label=labelled
-            )
-        self.annotations = Annotations(context, table, roles, self.ids, self.labels)
-
+        self.columns, self._open_labels = table.names, open_labels
         named = [roles.named[role] for role in ("value", "uncertainty") if role in roles.named]
         numeric = [*named, *roles.time, *roles.static, *roles.measured, *roles.uncertain.values()]
         self.values = ValueParser(context, self._numbers(table, numeric))
-        options = context.options
-        self.times = TimeParser(
-            self.values.numbers, context.firm("dates"), options.dates, options.time_unit
-        )
+        self.times = TimeParser(self.values.numbers, context)
 
     def read(self, positive: str | None) -> Reading:
-        context, table, roles, ids = self.context, self.table, self.roles, self.ids
-        like = context.trained.clock if context.trained else None
-        time, self.clock = self.times.parse([table[name] for name in roles.time], like)
+        context, table, roles, options = self.context, self.table, self.roles, self.context.options
+        time, totals = self._times_and_ids()
+        self._label_table()
+        cuts = read_cuts(context, self.ids, time, self.labels, self.times, self.clock)
+        early, late = cuts.rows_outside(self.ids, time)
+        if dropped := np.count_nonzero(early | late):
+            context.notes.append(f"The cut-offs leave out {dropped:,} of {table.rows:,} rows.")
+
+        covariates, outside = Covariates(self.ids, self.values), early | late | totals
+        for name in roles.static:
+            covariates.add_column(table[name], time, late | totals)
+        observer = Observer(table, roles, self.ids, time, outside, self.values, covariates)
+        series = samples.stretches(observer.recordings(), self.ids.names, cuts, self.clock)
+        if not context.trained:
+            check_patterns(context, {*self.columns, *observer.names})
+
+        track, rows, until = None, cuts.label_row, cuts.until
+        if options.window:
+            series, track = self._windows(series, cuts, time, outside, positive)
+            rows, until = None, series.end
+        elif self.labelled:
+            labels = self.annotations.of_series("label", series.recording, rows)
+            series = replace(series, labels=labels)
+        static = covariates.of_series(series.recording, until)
+        static |= self._label_covariates(series, rows)
+        series = self._with_splits(replace(series, static=static), rows)
+
+        self.values.report()
+        context.notes.insert(0, f"Columns: {roles.describe()}.")
+        layout, border = self._layout(series), None
+        if options.test_from is not None:
+            border = self.times.point(options.test_from, "--data.test-from", self.clock)
+        series = replace(series, layout=layout)
+        return Reading(series, layout, context.notes, self.clock, track, border)
+
+    def _times_and_ids(self) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each row's time, and whether it is a line of totals."""
+        context, table, roles = self.context, self.table, self.roles
+        trained = context.trained.clock if context.trained else None
+        time, self.clock = self.times.parse([table[name] for name in roles.time], trained)
         if np.isnan(time).all():
             raise table[roles.time[0]].refuse(0, "is no time, and nor is any other in the column.")
+        ids = read_ids(table, roles.named.get("id"), context)
         if (lost := (ids.codes == NOTHING) & ~np.isnan(time)).any():
             raise table[roles.named["id"]].refuse(lost.argmax(), NO_ID)
+        if self.clock.style == "duration":
+            check_midnight(table, roles, ids, time / self.clock.factor)
         table.release(*roles.time)
+        self.ids, totals = without_totals(ids, time, context)
+        return time, totals
 
-        cuts = read_cuts(context, ids, time, self.labels, self.times, self.clock)
-        early, late = cuts.rows_outside(ids, time)
-        if dropped := np.count_nonzero(outside := early | late):
-            context.notes.append(f"The cut-offs leave out {dropped:,} of {table.rows:,} rows.")
-        covariates = Covariates(ids, self.values)
-        for name in roles.static:
-            covariates.add_column(table[name], time, late)
-        flat = Observer(table, roles, ids, time, outside, self.values, covariates).recordings()
-
-        series, track, until = (
-            samples.stretches(flat, ids.names, cuts, self.clock),
-            None,
-            cuts.until,
-        )
-        if context.options.window:
-            series, track = self._windows(series, cuts, time, outside, positive)
-            until = series.end
-        elif self.labelled:
-            labels = self.annotations.of_series("label", series.recording, cuts.label_row)
-            series = replace(series, labels=labels)
-        rows = None if context.options.window else cuts.label_row
-        static = covariates.of_series(series.recording, until) | self._label_covariates(
-            series, rows
-        )
-        series = self._with_splits(replace(series, static=static), rows)
-        self._check_static(static)
-        self.values.report()
-        context.notes.insert(
-            0, f"Columns: {'id = the file name; ' * ('id' not in roles.named)}{roles.describe()}."
-        )
-        border = context.options.test_from
-        test_from = (
-            None if border is None else self.times.point(border, "--data.test-from", self.clock)
-        )
-        layout = self._layout(series)
-        return Reading(
-            replace(series, layout=layout), layout, context.notes, self.clock, track, test_from
-        )
+    def _label_table(self) -> None:
+        context, taken = self.context, self.roles.named
+        self.labels: LabelTable | None = None
+        self.label_times: Floats | None = None
+        if self._open_labels:
+            table = self._open_labels(label_request(context, self.ids))
+            self.columns += table.names
+            self.labels = read_label_table(
+                table, context, self.ids, taken, needs_label=self.labelled
+            )
+            if column := self.labels.named.get("time"):
+                self.label_times = self.times.beside(table[column], self.clock)
+        self.annotations = Annotations(context, self.table, self.roles, self.ids, self.labels)
 
     def _numbers(self, table: Table, names: list[str]) -> NumberParser:
         columns = (table[name] for name in names)
@@ -124,14 +130,10 @@ class Assembly:
     ) -> tuple[SeriesSet, Track | None]:
         if len(np.unique(cuts.recording)) < len(cuts.recording):
             raise UsageError("With --data.window, each id can have only one cut-off in the labels.")
-        annotations, labels, track = self.annotations, self.labels, None
-        if self.labelled and labels and "label" in labels.named:
-            if "time" in labels.named:
-                track = annotations.track(
-                    self.times.parse([labels.table[labels.named["time"]]], self.clock)[0]
-                )
-        elif self.labelled and "label" in self.roles.named:
-            track = annotations.track(time)
+        annotations, track = self.annotations, None
+        label_time = self.label_times if self.labels and "label" in self.labels.named else time
+        if self.labelled and annotations.source("label") and label_time is not None:
+            track = annotations.track(label_time)
         timed = None if track is None else (track, annotations.classes.names)
         cut = samples.windows(self.context, self.ids, time, outside, self.clock, timed, positive)
         texts = None
@@ -139,12 +141,14 @@ class Assembly:
             texts = Codes(annotations.classes.names, cut.label).texts()
         elif self.labelled:
             texts = annotations.of_series("label", cut.recording, None)
-        names, notes = (
-            Codes(self.ids.names, cut.recording).texts(),
-            {"time": cut.end, "reach": cut.reach},
+        series = SeriesSet(
+            *(whole.recordings, cut.recording, cut.start, cut.end),
+            ids=Codes(self.ids.names, cut.recording).texts(),
+            labels=texts,
+            notes={"time": cut.end, "reach": cut.reach},
+            unit_seconds=whole.unit_seconds,
         )
-        stretch: dict[str, Any] = {"recording": cut.recording, "start": cut.start, "end": cut.end}
-        return replace(whole, **stretch, ids=names, labels=texts, notes=notes), track
+        return series, track
 
     def _label_covariates(
         self, series: SeriesSet, rows: NDArray[Any] | None
@@ -156,7 +160,7 @@ class Assembly:
         parser = replace(self.values, numbers=self._numbers(labels.table, labels.static))
         covariates = Covariates(labels.ids if rows is None else own_rows, parser)
         for name in labels.static:
-            covariates.add_column(labels.table[name], None, None)
+            covariates.add_column(labels.table[name], self.label_times, None)
         return covariates.of_series(series.recording if rows is None else rows, series.end)
 
     def _with_splits(self, series: SeriesSet, rows: NDArray[Any] | None) -> SeriesSet:
@@ -171,12 +175,6 @@ class Assembly:
             groups=groups,
             notes={**series.notes, **({} if parts is None else {"part": parts})},
         )
-
-    def _check_static(self, static: dict[str, Any]) -> None:
-        names = [*static, *self.context.options.ignore]
-        for pattern in self.context.firm("static") or ():
-            if not self.context.trained and not any(matches(name, [pattern]) for name in names):
-                raise UsageError(f"No column matches --data.static '{pattern}'.")
 
     def _layout(self, series: SeriesSet) -> Layout:
         second = self.labels.named if self.labels else {}

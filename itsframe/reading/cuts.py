@@ -59,7 +59,7 @@ def read_cuts(
         text = getattr(context.options, name)
         if labels and rows is not None and name in columns:
             column = labels.table[columns[name]]
-            times = parser.parse([column], clock)[0][rows]
+            times = parser.beside(column, clock)[rows]
             # To read on to the end for some series only would tell them from the rest.
             if np.isnan(times).any():
                 raise column.refuse(

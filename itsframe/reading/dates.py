@@ -26,7 +26,11 @@ DATE = (
     rf"(?:(?:t|_|,? +){CLOCK})?"
     r"\s*(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?$"
 )
-COMPACT = r"^(\d{4})(\d\d)(\d\d)[t_ ](\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3t\4:\5:\6"
+RESPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)[t_ ](\d\d):?(\d\d):?(\d\d)": r"\1-\2-\3t\4:\5:\6",
+    r"^(\d{4}-\d\d)$": r"\1-01",
+    r"^(\d\d:\d\d[.,]\d+)$": r"0:\1",  # with a fraction, it is minutes and seconds
+}
 NOT_A_TIME = "is not a number, a date or a duration such as 36:15."
 
 
@@ -44,7 +48,9 @@ class Distinct:
         self._column = column
         self._codes = np.concatenate([c.indices.fill_null(-1).to_numpy() for c in encoded.chunks])
         texts = pc.utf8_lower(pc.utf8_trim_whitespace(encoded.chunk(0).dictionary))
-        self.texts = pc.replace_substring_regex(texts, *COMPACT)
+        for pattern, spelling in RESPELLINGS.items():
+            texts = pc.replace_substring_regex(texts, pattern, spelling)
+        self.texts = texts
         self.given = ~pc.is_in(texts, NO_VALUE).to_numpy(zero_copy_only=False)
 
     def match(self, pattern: str) -> NDArray[np.bool_]:

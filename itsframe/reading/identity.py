@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,9 @@ def file_names(parts: Sequence[Part]) -> list[str]:
     """Their stems; or as much of their paths as it takes to tell them apart."""
     stems = [part.path.with_suffix("").parts for part in parts]
     for depth in range(1, max(map(len, stems)) + 1):
-        if len(set(names := ["/".join(stem[-depth:]) for stem in stems])) == len(parts):
+        if len(set(names := [normalize("NFC", "/".join(stem[-depth:])) for stem in stems])) == len(
+            parts
+        ):
             return names
     if len({part.name for part in parts}) < len(parts):
         raise UsageError("An archive holds two files of the same name.")
@@ -56,7 +59,7 @@ def file_parts(parts: Sequence[Part]) -> list[str] | None:
 def file_groups(parts: Sequence[Part], pattern: str) -> list[str]:
     groups = []
     for part in parts:
-        if not (match := re.search(pattern, part.path.name)):
+        if not (match := re.search(pattern, part.path.name) or re.search(pattern, str(part.path))):
             raise UsageError(f"--data.group-pattern '{pattern}' does not match {part.path.name}.")
         groups.append(match[match.lastindex or 0])
     return groups

@@ -35,7 +35,7 @@ def read_label_table(
 ) -> LabelTable:
     """`taken` has the roles that the data's own columns fill."""
     options = context.options
-    picker = Picker(table, context, ("id", "since", "until", *taken))
+    picker = Picker(table, context, ("id", "time", "since", "until", *taken))
     wanted = {"id": taken.get("id") or options.id, "split": split_column(context)}
     wanted |= {role: getattr(options, role) for role in ("label", "group", "since", "until")}
     named = {role: picker.asked(role, name) for role, name in wanted.items()}
@@ -49,7 +49,7 @@ def read_label_table(
         if not named[role] and role not in taken and role not in context.typed:
             named[role] = picker.usual(role)
     if options.window:
-        named["time"] = picker.asked("", *options.time[:1] or [None]) or picker.usual("time")
+        named["time"] = picker.asked("time", next(iter(options.time), None)) or picker.usual("time")
     if not named["label"] and "label" not in taken and needs_label:
         if len(picker.free) != 1:
             raise UsageError(

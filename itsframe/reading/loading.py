@@ -52,6 +52,12 @@ class Loader:
                 )
         if walk.skipped:
             self._notes.append(f"Skipped files that are not data: {listed(walk.skipped)}.")
+        if titles := [
+            f"{title[:60]!r} in {part.path.name}"
+            for part, sheet in sheets
+            for title in sheet.titles
+        ]:
+            self._notes.append(f"Passed over text above the data: {listed(titles, 3)}.")
         return Table(sheets)
 
     def _read(self, file: File, request: Request, chosen: str | None) -> Sheet:
@@ -72,12 +78,21 @@ class Loader:
 
 def frame_table(frame: Any, name: str) -> Table:
     """A pandas or polars frame, an Arrow table, or a mapping of columns."""
+    if hasattr(frame, "collect"):  # a lazy one
+        frame = frame.collect()
     try:
-        table = pa.table(frame)
-    except (pa.ArrowException, TypeError, ValueError):
-        if not hasattr(frame, "dtypes"):
+        table = _as_arrow(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise UsageError(f"{name} cannot be read as a table: {error}") from error
+    return Table([(Part(name, PurePosixPath(name), table.num_rows, 0), Sheet(table, 0))])
+
+
+def _as_arrow(frame: Any) -> pa.Table:
+    try:
+        return pa.table(frame)
+    except pa.ArrowException:
+        if not hasattr(frame, "astype"):
             raise
         # Arrow refuses a pandas column that mixes numbers and text. As text, its fault is named.
         mixed = {column: "string" for column, kind in frame.dtypes.items() if kind.kind == "O"}
-        table = pa.table(frame.astype(mixed))
-    return Table([(Part(name, PurePosixPath(name), table.num_rows, 0), Sheet(table, 0))])
+        return pa.table(frame.astype(mixed))

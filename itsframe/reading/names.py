@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from itsframe.lengths import SECONDS
+
 
 def _tiers(*lines: str) -> tuple[frozenset[str], ...]:
     return tuple(frozenset(line.split()) for line in lines)
@@ -26,9 +28,8 @@ USUAL = {
     ),
     "time": _tiers(
         "time timestamp datetime charttime eventtime times",
-        "date mjd jd hjd bjd epoch unixtime ts elapsed elapsedtime offset timestep",
-        "t",
-        _CLOCKS,
+        "date mjd jd hjd bjd epoch unixtime ts elapsed elapsedtime timestep t",
+        _CLOCKS + " offset step",
     ),
     "channel": _tiers(
         "channel variable parameter code",
@@ -65,6 +66,12 @@ def plain(name: str) -> str:
 
 def last_word(name: str) -> str:
     return (re.findall(r"[^\W_]+", name.casefold()) or [""])[-1]
+
+
+def bare(name: str) -> str:
+    """`plain`, less a unit of time at the end: `time_ms` is `time`."""
+    word, whole = last_word(name), plain(name)
+    return (whole.removesuffix(word) if word in SECONDS else whole) or whole
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -40,12 +40,23 @@ class NumberParser:
     def __init__(self, columns: Iterable[Column], chosen: str | None, usual: str | None) -> None:
         self._chosen, self._own = chosen, dict[str, str]()
         texts = [column for column in columns if column.is_text]
+        self._names = {column.name for column in texts}
         self.mark: str | None = chosen or "point"
         commas = not chosen and any(_has_comma(column.cells) for column in texts)
+        # Among files with decimal commas, one with no comma at all has decimal points.
+        self._commaless = _rows_of_commaless_files(texts) if commas else None
         if commas or (not chosen and usual == "comma"):
-            self._own = {c.name: mark for c in texts if (mark := _evident_mark(c.cells))}
-            marks = set(self._own.values()) or ({usual} if commas else set())
+            self._own = {c.name: mark for c in texts if (mark := _evident_mark(self._decisive(c)))}
+            marks = set(self._own.values()) or ({usual} if commas and usual else set())
             self.mark = marks.pop() if len(marks) == 1 else None
+
+    def _decisive(self, column: Column) -> pa.ChunkedArray:
+        """The cells of the files that have commas."""
+        return (
+            column.cells
+            if self._commaless is None
+            else column.cells.filter(pc.invert(self._commaless))
+        )
 
     def parse(self, column: Column) -> Numbers:
         column = column.decoded()
@@ -81,6 +92,8 @@ class NumberParser:
             pc.index_in(cells, pa.array(TRUTH.keys()))
         )
         cells = pc.coalesce(truth, cells)
+        if mark == "comma" and self._commaless is not None and column.name in self._names:
+            cells = pc.if_else(self._commaless, pc.replace_substring(cells, ".", ","), cells)
         if mark is None:
             doubtful = pc.and_(_fits(cells, "comma"), pc.match_substring_regex(cells, "[.,]"))
             if (row := pc.index(doubtful, True).as_py()) >= 0:
@@ -114,6 +127,15 @@ def not_a_number(column: Column, row: object, name: str | None = None) -> UsageE
 
 def _has_comma(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring(cells, ",")).as_py())
+
+
+def _rows_of_commaless_files(columns: list[Column]) -> pa.Array | None:
+    lengths = [part.rows for part in columns[0].parts]
+    stretches = zip(np.cumsum([0, *lengths]).tolist(), lengths, strict=False)
+    lacking = [
+        not any(_has_comma(c.cells.slice(*stretch)) for c in columns) for stretch in stretches
+    ]
+    return pa.array(np.repeat(lacking, lengths)) if any(lacking) else None
 
 
 def _fits(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:

@@ -1,6 +1,6 @@
 """A long or a wide table's rows as observations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from itsframe.data.columns import Floats, Indices
 from itsframe.data.recordings import Recordings
 from itsframe.errors import UsageError
 from itsframe.reading.covariates import Covariates
+from itsframe.reading.doubts import check_repeats
 from itsframe.reading.layout import Context
 from itsframe.reading.names import listed, matches
 from itsframe.reading.roles import Roles
@@ -18,6 +19,9 @@ from itsframe.reading.texts import NOTHING, Codes, look_up, read_codes, settle_c
 from itsframe.reading.values import ValueParser, Values
 
 MOST_CHANNELS = 100_000
+NO_ID = "cannot be an id, but the row holds data. Give every row its id."
+
+Mask = NDArray[np.bool_]
 
 
 class Entries(NamedTuple):
@@ -35,17 +39,19 @@ class Observer:
     roles: Roles
     ids: Codes
     time: Floats
-    outside: NDArray[np.bool_]
+    outside: Mask
     """The rows that --data.since and --data.until drop."""
     parser: ValueParser
     covariates: Covariates
+    names: set[str] = field(default_factory=set)
+    """Of all the channels that a long table has."""
+    _unknown: set[str] = field(default_factory=set)
 
     @property
     def context(self) -> Context:
         return self.parser.context
 
     def recordings(self) -> Recordings:
-        self._unknown: set[str] = set()
         entries = self._long() if "channel" in self.roles.named else self._wide()
         rows, channels, value, uncertainty = entries
         present = np.zeros(len(channels.names) + 1, bool)
@@ -62,7 +68,7 @@ class Observer:
         value[channel == NOTHING] = np.nan
         self._report_unknown(bool(ordered))
 
-        recording, count = self.ids.codes[rows], np.count_nonzero(~np.isnan(value))
+        recording, count = self.ids.codes[rows], int(np.count_nonzero(~np.isnan(value)))
         flat = Recordings.from_observations(
             len(self.ids.names),
             list(ordered) or [""],
@@ -72,16 +78,14 @@ class Observer:
             value=value,
             uncertainty=uncertainty,
         )
-        if repeats := count - len(flat.time):
-            self.context.notes.append(
-                f"{repeats:,} values repeat a time of their channel. Each such set became its mean."
-            )
+        check_repeats(count - len(flat.time), count, self.roles, self.context)
         return flat
 
     def _long(self) -> Entries:
         named, table, options = self.roles.named, self.table, self.context.options
         channels = read_codes(table[named["channel"]])
         check_channel_count(len(channels.names))
+        self.names.update(channels.names)
         nameless = (channels.codes == NOTHING) & ~np.isnan(self.time)
         if not self.context.trained:
             channels = settle_case(table[named["channel"]], channels, options.case)
@@ -109,10 +113,8 @@ class Observer:
 
     def _wide(self) -> Entries:
         names: list[str] = []
-        parts, dates = (
-            [(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0))],
-            [],
-        )
+        parts = [(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0))]
+        dates = []
         codes = np.where(self.outside, np.int32(NOTHING), np.int32(0))
         for given in self.roles.measured:
             column = self.table[given]
@@ -146,15 +148,13 @@ class Observer:
         """Rows with no time go to the covariates, and each category becomes a channel of events."""
         numbers, categories = values
         numbers[channels.codes == NOTHING] = np.nan
-        given = (
-            ~np.isnan(numbers)
-            if categories is None
-            else ~np.isnan(numbers) | (categories.codes != NOTHING)
-        )
+        given = ~np.isnan(numbers)
+        if categories is not None:
+            given |= categories.codes != NOTHING
         if (lost := given & (self.ids.codes == NOTHING)).any():
             raise self.table[self.roles.named["id"]].refuse(lost.argmax(), NO_ID)
         if (untimed := given & np.isnan(self.time)).any():
-            self.covariates.add_untimed(column, np.flatnonzero(untimed), channels, values)
+            self._take_untimed(column, channels, values, untimed, timed=given & ~untimed)
             numbers[untimed] = np.nan
         if categories is not None:
             rows = np.flatnonzero((categories.codes != NOTHING) & ~untimed)
@@ -171,6 +171,24 @@ class Observer:
             channels = Codes([*channels.names, *names], merged)
         uncertainty = self.parser.numbers.strictly(self.table[errors]) if errors else None
         return Entries(slice(None), channels, numbers, uncertainty)
+
+    def _take_untimed(
+        self, column: Column, channels: Codes, values: Values, untimed: Mask, timed: Mask
+    ) -> None:
+        """Of a channel that otherwise has times, such a row is a measurement that lost its own."""
+        if trained := self.context.trained:
+            static = [trained.covariate(name) is not None for name in channels.names]
+        else:
+            static = (
+                np.bincount(channels.codes[timed], minlength=len(channels.names)) == 0
+            ).tolist()
+        is_static = look_up(static, channels.codes, False)
+        self.covariates.add_untimed(column, np.flatnonzero(untimed & is_static), channels, values)
+        if (lost := untimed & ~is_static).any():
+            first = place(column.parts, lost.argmax())
+            self.context.notes.append(
+                f"Left out {lost.sum():,} values of '{column.name}' with no time, as in {first}."
+            )
 
     def _is_wanted(self, name: str) -> bool:
         options = self.context.options
@@ -193,9 +211,6 @@ class Observer:
                 f"{self.table.name} has {unknown}. Channels are matched by name."
             )
         self.context.notes.append(f"Skipped channels that the model does not know: {unknown}.")
-
-
-NO_ID = "cannot be an id, but the row holds data. Give every row its id."
 
 
 def check_channel_count(count: int) -> None:

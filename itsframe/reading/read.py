@@ -135,4 +135,4 @@ def _paths(source: Any) -> list[Path]:
 def _is_frame(source: Any) -> bool:
     if isinstance(source, np.ndarray | list):
         return False
-    return isinstance(source, Mapping) or hasattr(source, "columns")
+    return isinstance(source, Mapping) or hasattr(source, "collect") or hasattr(source, "columns")

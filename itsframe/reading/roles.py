@@ -5,20 +5,25 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from itsframe.errors import UsageError, suggestion
-from itsframe.lengths import SECONDS
+from itsframe.reading.identity import one_each
 from itsframe.reading.layout import Context
 from itsframe.reading.names import (
     NEVER_INPUTS,
     USUAL,
+    bare,
     counterpart,
-    last_word,
     listed,
     matches,
     plain,
 )
 from itsframe.reading.table import Table
+from itsframe.reading.texts import NOTHING, read_codes
 
 ROLES = "id", "channel", "value", "uncertainty", "label", "group", "split"
+BOOKKEEPING = frozenset[str]().union(
+    *USUAL["id"], *USUAL["label"], *USUAL["group"], *USUAL["split"], *USUAL["time"][:2]
+) - {"t"}
+CALENDAR = "year", "month"
 ERROR_COLUMN = re.compile(r"(.+?)[\s_-]*(err|error|uncertainty)|e_(.+)", re.I)
 
 
@@ -32,9 +37,12 @@ class Roles:
     """A wide table's channels."""
     uncertain: dict[str, str] = field(default_factory=dict)
     """The column of uncertainties for each of `measured` that has one."""
+    other_times: list[str] = field(default_factory=list)
+    """Columns that were not taken for the time, but are named like one."""
 
     def describe(self) -> str:
-        taken = {role: [name] for role, name in self.named.items()} | {"time": self.time}
+        taken = {"id": ["the file name"]} | {role: [name] for role, name in self.named.items()}
+        taken |= {"time": self.time}
         taken |= {"uncertainty": list(self.uncertain.values())} if self.uncertain else {}
         taken |= {"static": self.static, "channels": self.measured}
         return "; ".join(f"{role} = {listed(names, 8)}" for role, names in taken.items() if names)
@@ -47,11 +55,20 @@ class Picker:
         """A column that is asked for in one of the roles `elsewhere` may be in another table."""
         self._table, self._context, self._elsewhere = table, context, elsewhere
         self.free = [name for name in table.names if not matches(name, context.options.ignore)]
+        self._roles: dict[str, str] = {}
 
     def asked(self, role: str, wanted: str | None) -> str | None:
         if wanted is None:
             return None
         found = counterpart(wanted, self._table.names)
+        if found is None and role == "id":
+            keys = [counterpart(part.strip(), self._table.names) for part in wanted.split(",")]
+            found = self._table.join(list(filter(None, keys))) if all(keys) else None
+        if found and {role, other := self._roles.setdefault(found, role)} not in (
+            {role},
+            {"id", "group"},
+        ):
+            raise UsageError(f"The column '{found}' cannot be both the {other} and the {role}.")
         if found is None and role in self._context.typed and role not in self._elsewhere:
             advice = suggestion(wanted, self._table.names[:40])
             raise UsageError(
@@ -66,8 +83,9 @@ class Picker:
 
     def usual(self, role: str, *, take: bool = True) -> str | None:
         for tier in USUAL[role]:
-            found = [name for name in self.free if _usual_form(name, role) in tier]
-            found = [name for name in found if name == "t"] or found  # T is often a temperature
+            found = [n for n in self.free if (bare(n) if role == "time" else plain(n)) in tier]
+            if "T" in found and len(time_like(self.free)) > 1:
+                found.remove("T")  # more likely a temperature
             if len(found) > 1:
                 raise UsageError(
                     f"In {self._table.name}, the {role} could be any of the columns "
@@ -106,19 +124,19 @@ def assign(table: Table, context: Context, *, has_label_table: bool) -> Roles:
                 f"{part.name} lacks the column '{time[0]}', which other files have. If it is the "
                 "table of labels, pass it as --labels."
             )
+    settled = context.typed | ({"group"} if options.group_pattern else set())
     for role in "id", "label", "group", "split":
-        if (
-            not named[role]
-            and role not in context.typed
-            and not (role == "group" and options.group_pattern)
-        ):
+        if not named[role] and role not in settled:
             named[role] = picker.usual(role)
-    if named["channel"] or (
-        picker.usual("channel", take=False) and (named["value"] or _has_value(picker))
-    ):
+    if not options.id and named["id"] and named["group"]:
+        named["id"] = _unique_id(table, named["id"], named["group"])
+    other_times = time_like(picker.free)
+    if named["channel"] or _is_long(table, picker, context, has_value=bool(named["value"])):
         for role in "channel", "value", "uncertainty":
             named[role] = named[role] or picker.usual(role)
-    roles = Roles({role: name for role, name in named.items() if name}, time, static)
+    roles = Roles(
+        {role: name for role, name in named.items() if name}, time, static, other_times=other_times
+    )
     if not named["channel"]:
         _assign_wide(roles, picker, context)
     if picker.free:
@@ -126,14 +144,22 @@ def assign(table: Table, context: Context, *, has_label_table: bool) -> Roles:
     return roles
 
 
+def time_like(names: list[str]) -> list[str]:
+    usual = frozenset(CALENDAR).union(*USUAL["time"])
+    return [name for name in names if bare(name) in usual]
+
+
 def split_column(context: Context) -> str | None:
     return None if context.options.split in ("random", "time") else context.options.split
 
 
-def _usual_form(name: str, role: str) -> str:
-    """`time_ms` is `time`."""
-    word, whole = last_word(name), plain(name)
-    return whole.removesuffix(word) or whole if role == "time" and word in SECONDS else whole
+def _unique_id(table: Table, id: str, person: str) -> str:
+    """Trials and visits are often numbered afresh for each person."""
+    if plain(id) not in USUAL["id"][1] or plain(person) not in USUAL["group"][1]:
+        return id
+    people = read_codes(table[person])
+    _, conflict = one_each(read_codes(table[id]), people.codes, people.codes != NOTHING, NOTHING)
+    return id if conflict is None else table.join([person, id])
 
 
 def _usual_time(picker: Picker) -> list[str]:
@@ -143,22 +169,43 @@ def _usual_time(picker: Picker) -> list[str]:
     return [*picker.matching(dates), time]
 
 
-def _has_value(picker: Picker) -> bool:
-    """Or else a wide table has a column such as `code`; unless that is all it has, as events do."""
-    return picker.usual("value", take=False) is not None or (
-        len(picker.free) == 1 and plain(picker.free[0]) in ("code", "event")
-    )
+def _is_long(table: Table, picker: Picker, context: Context, *, has_value: bool) -> bool:
+    """A wide table may also have a column such as `event` or `signal`."""
+    trained = context.trained
+    if trained and any(trained.channel(name) and plain(name) != "value" for name in picker.free):
+        return False
+    if (channel := picker.usual("channel", take=False)) is None:
+        return False
+    value = picker.usual("value", take=False)
+    if not has_value and value is None:
+        return picker.free == [channel] and plain(channel) in ("code", "event")
+    if plain(channel) in USUAL["channel"][0]:
+        return True
+    if context.options.include and any(matches(n, context.options.include) for n in picker.free):
+        return False
+    spare = set(picker.free) - {channel, value, picker.usual("uncertainty", take=False)}
+    if numeric := [
+        n for n in picker.free if n in spare and _is_input(n) and table[n].starts_numeric
+    ]:
+        raise UsageError(
+            f"In {table.name}, '{channel}' may name each row's channel, or {listed(numeric)} may "
+            f"be "
+            f"channels beside it. For a long table add --data.channel '{channel}'; for a wide one, "
+            "name its channels with --data.include."
+        )
+    return True
+
+
+def _is_input(name: str) -> bool:
+    return plain(name) not in BOOKKEEPING and not NEVER_INPUTS.fullmatch(plain(name))
 
 
 def _assign_wide(roles: Roles, picker: Picker, context: Context) -> None:
     """Every column left is a channel, unless its name shows that it is no measurement."""
-    bookkeeping = {n for role in ("id", "label", "group", "split") for t in USUAL[role] for n in t}
-    bookkeeping |= USUAL["time"][0] | USUAL["time"][1]
     include, allow = context.options.include, context.options.allow
 
     def is_input(name: str) -> bool:
-        suspect = plain(name) in bookkeeping or NEVER_INPUTS.fullmatch(plain(name))
-        return matches(name, include) if include else not suspect or matches(name, allow)
+        return matches(name, include) if include else _is_input(name) or matches(name, allow)
 
     value, uncertainty = (roles.named.pop(role, None) for role in ("value", "uncertainty"))
     inputs = [value] if value else [name for name in picker.free if is_input(name)]

@@ -1,5 +1,6 @@
 """All the files' rows as one table, in which every cell knows where it came from."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from itsframe.errors import UsageError
@@ -35,6 +37,14 @@ class Column:
     @property
     def is_text(self) -> bool:
         return pa.types.is_string(self.cells.type) or pa.types.is_large_string(self.cells.type)
+
+    @property
+    def starts_numeric(self) -> bool:
+        first = self.cells.slice(0, 1000).drop_null()
+        return (
+            len(first) > 0
+            and re.fullmatch(r"\s*[-+]?[\d.,]+\s*", str(first[0].as_py())) is not None
+        )
 
     def decoded(self) -> "Column":
         if not pa.types.is_dictionary(self.cells.type):
@@ -74,6 +84,12 @@ class Table:
     def __getitem__(self, name: str) -> Column:
         return Column(name, self._columns[name], self.parts)
 
+    def join(self, names: list[str]) -> str:
+        """Add a column of these columns' cells, as in `ann/3`, and return its name."""
+        texts = [pc.utf8_trim_whitespace(self._columns[name].cast(pa.string())) for name in names]
+        self._columns[",".join(names)] = pc.binary_join_element_wise(*texts, "/")
+        return ",".join(names)
+
     def release(self, *names: str | None) -> None:
         """Free columns that have been parsed: a large table is not to be held twice."""
         for name in filter(None, names):
@@ -96,8 +112,6 @@ class Table:
             cells = pieces.get(number)
             chunks += [pa.nulls(part.rows, kind)] if cells is None else cells.cast(kind).chunks
         stacked = pa.chunked_array(chunks, kind)
-        if pa.types.is_string_view(kind):
-            return stacked.cast(pa.large_string())
         # Thousands of small files would make every later step pay for each of them.
         return pa.table([stacked], [""]).combine_chunks()[0] if len(chunks) > 1000 else stacked
 
@@ -113,7 +127,15 @@ def _named_columns(
     for name, given, cells in zip(names, table.column_names, table.columns, strict=True):
         if given.strip() or cells.null_count < len(cells):
             key = folded(name)
-            yield (spellings.setdefault(key, name) if keys[key] == 1 else name), cells
+            yield (spellings.setdefault(key, name) if keys[key] == 1 else name), _plain_text(cells)
+
+
+def _plain_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Polars gives its text as views, which many of Arrow's functions do not take."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(kind) else cells
 
 
 def place(parts: Sequence[Part], row: Any) -> str:

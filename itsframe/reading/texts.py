@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from itsframe.reading.table import Column
 
 # Narrower than for numbers: "None" or "-" may well be a class.
 NO_LABEL = frozenset(
-    ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "\\N"]
+    ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "?", "\\N"]
 )
 NOTHING = -1
 
@@ -78,4 +79,4 @@ def _text(value: object) -> str:
         return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace").strip()
-    return "" if value is None else str(value).strip()
+    return "" if value is None else normalize("NFC", str(value).strip())

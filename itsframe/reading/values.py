@@ -90,9 +90,10 @@ class ValueParser:
         """Apply the missing-value codes and the valid ranges."""
         for pattern, text in self._missing_codes():
             with suppress(ValueError):
-                self._drop(numbers, channels, pattern, numbers == float(text))
+                self._drop(numbers, channels, pattern, np.isin(numbers, _as_stored(float(text))))
         for pattern, least, greatest in map(parse_range, self.context.options.range):
-            self._drop(numbers, channels, pattern, (numbers < least) | (numbers > greatest))
+            outside = (numbers < min(_as_stored(least))) | (numbers > max(_as_stored(greatest)))
+            self._drop(numbers, channels, pattern, outside)
 
     def report(self) -> None:
         if dropped := [f"{count:,} of {name}" for name, count in self._dropped.most_common()]:
@@ -151,6 +152,12 @@ class ValueParser:
         distinct = np.bincount(pairs // len(texts.names), minlength=len(channels.names))
         few = (distinct > 0) & ((distinct <= MOST_WORDS) | unlimited)
         return (np.array(named) | (few & (_tally(channels, numeric) == 0))).tolist()
+
+
+def _as_stored(number: float) -> tuple[float, float]:
+    """Itself, and what it is in a column of float32."""
+    with np.errstate(over="ignore"):
+        return number, float(np.float32(number))
 
 
 def _tally(channels: Codes, rows: NDArray[np.bool_]) -> NDArray[Any]:

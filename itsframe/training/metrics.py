@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
+import lazy_loader
 import numpy as np
-from scipy.stats import binomtest
-from sklearn import metrics
 
 from itsframe.config import Metric
 from itsframe.data.columns import Floats, Indices, Texts
 from itsframe.errors import UsageError
+
+# They take over a second to import, and training can start without them.
+sklearn, scipy = lazy_loader.load("sklearn"), lazy_loader.load("scipy")
 
 LOWER_IS_BETTER = "log_loss", "brier"
 BOOTSTRAP_DRAWS = 2000
@@ -51,7 +52,11 @@ def accuracy_interval(outcome: Outcome, groups: Texts | None) -> list[float] | N
     """Wilson's 95% interval; or, if series depend on each other, a bootstrap over their groups."""
     right = outcome.guesses == outcome.labels
     if groups is None:
-        return list(map(float, binomtest(right.sum(), len(right)).proportion_ci(method="wilson")))
+        return list(
+            map(
+                float, scipy.stats.binomtest(right.sum(), len(right)).proportion_ci(method="wilson")
+            )
+        )
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) == 1:
         return None
@@ -86,12 +91,12 @@ def _calibration_error(outcome: Outcome) -> float:
 # The metrics logged at every epoch are plain NumPy: scikit-learn's checks cost more than they do.
 SCORERS: dict[str, Callable[[Outcome], float]] = {
     "accuracy": lambda o: (o.guesses == o.labels).mean(),
-    "balanced_accuracy": lambda o: metrics.recall_score(
+    "balanced_accuracy": lambda o: sklearn.metrics.recall_score(
         o.labels, o.guesses, labels=np.unique(o.labels), average="macro"
     ),
-    "f1_macro": lambda o: metrics.f1_score(o.labels, o.guesses, average="macro"),
-    "auroc": partial(_ranking, metrics.roc_auc_score),
-    "auprc": partial(_ranking, metrics.average_precision_score),
+    "f1_macro": lambda o: sklearn.metrics.f1_score(o.labels, o.guesses, average="macro"),
+    "auroc": lambda o: _ranking(sklearn.metrics.roc_auc_score, o),
+    "auprc": lambda o: _ranking(sklearn.metrics.average_precision_score, o),
     "log_loss": lambda o: -np.log(_of_true_class(o).clip(np.finfo(float).eps)).mean(),
     "brier": lambda o: (np.square(o.probabilities).sum(axis=1) - 2 * _of_true_class(o) + 1).mean(),
     "calibration_error": _calibration_error,

@@ -1,5 +1,6 @@
 """The archives' formats, which have a whole series on each line, as long tables."""
 
+import io
 import re
 from typing import final
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from itsframe import File, Reader, Request, Sheet
-from itsframe_plugins.readers.text import decode
+from itsframe_plugins.readers.text import as_utf8, lines
 from itsframe_plugins.readers.ts import Case, plain_channel, read_ts
 
 ARCHIVE_NAME = re.compile(r".*_(train|test)", re.IGNORECASE)
@@ -17,21 +18,21 @@ FEWEST_VALUES = 16  # in a line of a file that is not named as the archive's are
 @final
 class Ts(Reader):
     def read(self, file: File, request: Request) -> Sheet:
-        return _long_table(file, read_ts(decode(file).splitlines(), file.name))
+        return _long_table(file, read_ts(lines(file), file.name))
 
 
 @final
 class UcrTsv(Reader):
     def accepts(self, file: File, request: Request) -> bool:
-        lines = decode(file).lstrip().split("\n", 1)[:1]
-        cells = lines[0].rstrip().split("\t")
+        first = io.BytesIO(as_utf8(file)).readline(2**22).decode("utf-8-sig", "ignore")
+        cells = first.rstrip().split("\t")
         if request.columns or request.unnamed or request.header([cells]).rows_above:
             return False
         return bool(ARCHIVE_NAME.fullmatch(file.path.stem)) or len(cells) > FEWEST_VALUES
 
     def read(self, file: File, request: Request) -> Sheet:
         cases = []
-        for number, line in enumerate(decode(file).splitlines(), start=1):
+        for number, line in enumerate(lines(file), start=1):
             if line.strip():
                 label, *cells = line.split("\t")
                 try:

@@ -2,6 +2,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 from typing import final
 
@@ -10,12 +11,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from itsframe import File, Reader, Request, Sheet
-from itsframe_plugins.readers.text import decode
+from itsframe_plugins.readers.text import as_utf8
 
 SEPARATORS = "\t", ";", "|", ","  # a comma comes last, as it may be a decimal mark
-SAMPLE_ROWS, SAMPLE_CHARACTERS = 60, 2**22
-BLANKS = re.compile(r"[ \t]+")
-EDGES = re.compile(r"(?m)^[ \t]*(?:#[ \t]*)?|[ \t]+(?=\r|$)")
+SAMPLE_ROWS, SAMPLE_BYTES = 60, 2**22
+BLANKS = re.compile(rb"[ \t]+")
+EDGES = re.compile(rb"(?m)^[ \t]*(?:#[ \t]*)?|[ \t]+(?=\r|$)")
 
 Grid = list[list[str]]
 
@@ -23,24 +24,32 @@ Grid = list[list[str]]
 @final
 class Delimited(Reader):
     def read(self, file: File, request: Request) -> Sheet:
-        text = decode(file)
-        if (separator := _separator(text, request)) is None:
-            text, separator = BLANKS.sub("\t", EDGES.sub("", text)), "\t"
-        rows, line_ends = _sample(text, separator)
-        names, above, _ = request.header(rows)
+        content = as_utf8(file)
+        if (separator := _separator(_head(content), request)) is None:
+            content, separator = BLANKS.sub(b"\t", EDGES.sub(b"", content)), "\t"
+        rows, line_ends = _sample(head := _head(content), separator)
+        names, above, recognised, titles = request.header(rows)
         if not (widths := Counter(len(row) for row in rows[above:] if "".join(row).strip())):
-            return Sheet(pa.table([pa.nulls(0)] * len(names), names))
+            return Sheet(pa.table([pa.nulls(0)] * len(names), names), titles=titles)
         width = len(names) if len(names) in widths else widths.most_common(1)[0][0]
-        names = request.fitted(names, width)
-        content, lines_above = text.encode(), line_ends[above]
-        del text
+        names, lines_above = request.fitted(names, width), line_ends[above]
+        # Files joined end to end repeat their header and units, which become empty rows.
+        for line in (
+            filter(None, re.split(r"\r\n?|\n", head)[:lines_above][-2:]) if recognised else ()
+        ):
+            content = re.sub(b"\n" + re.escape(line.encode()) + b"(?=\r?\n)", b"\n", content)
         table, skipped = _parse(content, separator, width, lines_above)
-        return Sheet(table.rename_columns(names), lines_above + 1, skipped)
+        return Sheet(table.rename_columns(names), lines_above + 1, skipped, titles)
 
 
-def _sample(text: str, separator: str) -> tuple[Grid, list[int]]:
+def _head(content: bytes) -> str:
+    text = io.TextIOWrapper(io.BytesIO(content[:SAMPLE_BYTES]), "utf-8-sig", "ignore", newline="")
+    return "".join(islice(text, 2 * SAMPLE_ROWS))
+
+
+def _sample(head: str, separator: str) -> tuple[Grid, list[int]]:
     """The first rows, and the number of lines above each."""
-    lines = csv.reader(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), delimiter=separator)
+    lines = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
     rows, line_ends = [], [0]
     try:
         for row in islice(lines, SAMPLE_ROWS):
@@ -53,9 +62,8 @@ def _sample(text: str, separator: str) -> tuple[Grid, list[int]]:
     return rows, line_ends
 
 
-def _separator(text: str, request: Request) -> str | None:
+def _separator(head: str, request: Request) -> str | None:
     """The one that reveals a header, or else splits the rows evenly. None means spaces."""
-    head = "".join(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
     evenness = {}
     for separator in filter(head.__contains__, SEPARATORS):
         rows = [row for row in _sample(head, separator)[0] if "".join(row).strip()]
@@ -78,12 +86,13 @@ def _parse(content: bytes, separator: str, width: int, above: int) -> tuple[pa.T
         return "skip" if is_blank else "error"
 
     names, quoted = list(map(str, range(width))), b'"' in content
-    try:
-        table = arrow_csv.read_csv(
+
+    def parse(on_ragged: Callable[[arrow_csv.InvalidRow], str] | None) -> pa.Table:
+        threads = on_ragged is None  # with them, a ragged row would have no number
+        return arrow_csv.read_csv(
             pa.BufferReader(content),
-            # With threads, a ragged row would have no number.
             arrow_csv.ReadOptions(
-                use_threads=False, block_size=2**22, skip_rows=above, column_names=names
+                use_threads=threads, block_size=2**22, skip_rows=above, column_names=names
             ),
             arrow_csv.ParseOptions(
                 delimiter=separator,
@@ -97,6 +106,12 @@ def _parse(content: bytes, separator: str, width: int, above: int) -> tuple[pa.T
                 strings_can_be_null=True,
             ),
         )
+
+    try:
+        try:
+            table = parse(None)
+        except pa.ArrowInvalid:
+            table = parse(on_ragged)
     except pa.ArrowInvalid:
         if not ragged:
             raise
@@ -106,7 +121,8 @@ def _parse(content: bytes, separator: str, width: int, above: int) -> tuple[pa.T
             f"holds a {separator!r}"
         ) from None
     whole_row = rf"\n([^\n]*[{separator}]){{{min(width - 1, 100)}}}"
-    for cells in table.columns if quoted else ():
+    spans_lines = quoted and content.count(b"\n", 0, -1) >= above + len(table) + len(skipped)
+    for cells in table.columns if spans_lines else ():
         if (row := pc.index(pc.match_substring_regex(cells, whole_row), True).as_py()) >= 0:
             raise ValueError(f"a stray quote in row {above + row + 1} takes in the rows after it")
     return table, [row.number for row in skipped]

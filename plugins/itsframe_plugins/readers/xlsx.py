@@ -29,13 +29,15 @@ class Xlsx(Reader):
             raise ValueError(f"it is not a sound workbook: {error}") from error
         width = max(map(len, rows), default=0)
         file.spend(8 * width * len(rows))
-        names, above, _ = request.header(_padded(rows[:SAMPLE_ROWS]))
+        names, above, _, titles = request.header(_padded(rows[:SAMPLE_ROWS]))
         columns = [
             pa.array([c or None for c in cells], pa.string())
             for cells in zip_longest(*rows[above:])
         ]
         columns += [pa.nulls(len(rows) - above)] * (len(names) - len(columns))
-        return Sheet(pa.table(columns, request.fitted(names, len(columns))), above + 1)
+        return Sheet(
+            pa.table(columns, request.fitted(names, len(columns))), above + 1, titles=titles
+        )
 
 
 def _choose(sheets: list[Any], request: Request) -> Any:
