@@ -4,7 +4,7 @@ from pathlib import Path
 
 from itsframe.config import Settings, flag_name
 from itsframe.data_options import DataOptions
-from itsframe.records import KINDS
+from itsframe.records import KINDS, Search
 from itsframe.registry import BUILT_IN, installed
 
 INTRODUCTION = """# Components
@@ -26,11 +26,13 @@ def section(record):
 
 
 def options_table(table, options):
-    rows = ["| Option | Default | Meaning |", "|---|---|---|"]
+    rows = ["| Option | Default | Meaning | `tune` tries |", "|---|---|---|---|"]
     for key, field in options.model_fields.items():
         default = "required" if field.is_required() else field.default
         shown = "" if default in (None, ()) else default
-        rows.append(f"| `{flag_name(table, key)}` | {shown} | {field.description} |")
+        searches = (note for note in field.metadata if isinstance(note, Search))
+        tried = "".join(", ".join(map(str, s.choices)) or f"{s.low} to {s.high}" for s in searches)
+        rows.append(f"| `{flag_name(table, key)}` | {shown} | {field.description} | {tried} |")
     return "\n".join(rows) + "\n"
 
 

@@ -51,5 +51,6 @@ from .reading.reader import Sheet as Sheet
 from .records import Kind as Kind
 from .records import Options as Options
 from .records import Record as Record
+from .records import Search as Search
 from .registry import register as register
 from .training.classifier import Classifier as Classifier

@@ -12,17 +12,20 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from itsframe.data_options import DataOptions
 from itsframe.errors import UsageError, check_format_version, suggestion
-from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record
+from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record, Search
 from itsframe.registry import BUILT_IN, installed
 
 FORMAT_VERSION = 1
 PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
 DATA = "data"
 DATA_KEYS = {"labels": "labels", "test_data": "test"}  # keys of `data` that may stand beside it
+PATHS = "path", "labels", "test"
+NOT_THE_RUN = "device", "threads", "table_megabytes", "logger"  # only how it is carried out
 NONE = "none"  # TOML has no null
 
 Layer = Mapping[str, Any]
 Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
+LOWER_IS_BETTER = "log_loss", "brier"
 Goal = Literal["auto", "accuracy", "balanced_accuracy", "f1"]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
@@ -34,9 +37,15 @@ class Settings(Options):
         0, ge=0, lt=2**63, description="Seeds the split, the weights and the batches."
     )
     epochs: int = Field(200, ge=1, description="Most passes over the training split.")
-    batch_size: int = Field(32, ge=1, le=2**31, description="Series in each training step.")
-    learning_rate: float = Field(1e-3, gt=0, description="Adam's step size.")
-    weight_decay: float = Field(1e-5, ge=0, description="Adam's L2 penalty.")
+    batch_size: Annotated[int, Search(choices=(16, 32, 64, 128))] = Field(
+        32, ge=1, le=2**31, description="Series in each training step."
+    )
+    learning_rate: Annotated[float, Search(2e-4, 1e-2, log=True)] = Field(
+        1e-3, gt=0, description="Adam's step size."
+    )
+    weight_decay: Annotated[float, Search(1e-6, 1e-2, log=True)] = Field(
+        1e-5, ge=0, description="Adam's L2 penalty."
+    )
     averaging: float = Field(
         4.0, ge=0, description="Epochs that the moving average of the weights spans; 0 is off."
     )
@@ -109,20 +118,45 @@ class Config:
 
 
 def read_toml(path: Path) -> Layer:
+    return beside(path, load_toml(path, "config"))
+
+
+def load_toml(path: Path, what: str) -> dict[str, Any]:
     try:
-        layer = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from error
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from error
     except ValueError as error:
-        raise UsageError(f"The config {path} is not valid TOML in UTF-8: {error}.") from error
-    check_format_version(layer.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, str(path))
-    layer = _normalise(layer)
-    data = layer.get(DATA, {})
-    for key in {"path", *DATA_KEYS.values()} & data.keys():  # they lie beside the config
+        raise UsageError(f"The {what} {path} is not valid TOML in UTF-8: {error}.") from error
+    check_format_version(table.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, str(path))
+    return table
+
+
+def beside(file: Path, layer: Layer) -> dict[str, Any]:
+    """The layer, with its paths taken from the folder of the file that gave it."""
+    normal = normalise(layer)
+    data = normal.get(DATA, {})
+    for key in data.keys() & PATHS:
         several = data[key] if isinstance(data[key], list) else [data[key]]
-        found = [path.expanduser().parent / Path(str(one)).expanduser() for one in several]
+        found = [file.expanduser().parent / Path(str(one)).expanduser() for one in several]
         data[key] = found if isinstance(data[key], list) else found[0]
-    return layer
+    return normal
+
+
+def without_paths(config: Layer) -> Layer:
+    if DATA not in config:
+        return config
+    return {**config, DATA: {key: value for key, value in config[DATA].items() if key not in PATHS}}
+
+
+def with_options(config: Config, options: Layer) -> Config:
+    return resolve(config.to_dict(), *map(nested, options.items()))
+
+
+def nested(option: tuple[str, Any]) -> Layer:
+    """The layer that sets a dotted name, such as `receptor.width`, to a value."""
+    table, _, key = option[0].rpartition(".")
+    return {table: {key: option[1]}} if table else {key: option[1]}
 
 
 def resolve(*layers: Layer, with_data: bool = True) -> Config:
@@ -159,8 +193,8 @@ def validate_data(table: Layer) -> DataOptions:
 
 def merge(*layers: Layer) -> dict[str, Any]:
     """Stack the layers on the model's recipe. Every kind in the result names its plugin."""
-    defaults = _qualified(_normalise({"model": "cat", "dataset": "mpi"}), BUILT_IN)
-    stack = [defaults, *map(_normalise, layers)]
+    defaults = _qualified(normalise({"model": "cat", "dataset": "mpi"}), BUILT_IN)
+    stack = [defaults, *map(normalise, layers)]
     models: list[str] = []  # the model in force at each layer
     for layer in stack:
         table = layer.get("model", {})
@@ -196,7 +230,7 @@ def merge(*layers: Layer) -> dict[str, Any]:
 
 def _recipe(model: str) -> dict[str, Any]:
     record, package = installed().find("model", model)
-    return _qualified(_normalise(record.recipe), package)
+    return _qualified(normalise(record.recipe), package)
 
 
 def _qualified(layer: dict[str, Any], package: str) -> dict[str, Any]:
@@ -217,7 +251,7 @@ def _overlay(below: Layer, above: Layer) -> dict[str, Any]:
     return {**below, **above} if same_plugin else dict(above)
 
 
-def _normalise(layer: Layer) -> dict[str, Any]:
+def normalise(layer: Layer) -> dict[str, Any]:
     """Spell keys with underscores, expand `policy = "random"` into a table, and name classes."""
     normal = _with_underscores(layer)
     given = normal.pop(DATA, None)
@@ -278,6 +312,6 @@ def _explain(problem: Layer, schema: type[Options], table: str | None, subject: 
 
 
 def flag_name(kind: str | None, option: str) -> str:
-    if kind == DATA and option in ("path", *DATA_KEYS.values()):
+    if kind == DATA and option in PATHS:
         return {"path": "--data", "labels": "--labels", "test": "--test-data"}[option]
     return f"--{kind + '.' if kind else ''}{option.replace('_', '-')}"

@@ -9,6 +9,7 @@ import platformdirs
 
 from itsframe.errors import ItsframeError, UsageError
 
+RESULT_VERSION = 1
 # In a run's folder.
 CONFIG, MODEL, RESULT = "config.toml", "model.safetensors", "result.json"
 HISTORY, PREDICTIONS, CHECKPOINT = "history.csv", "predictions.csv", "checkpoint.safetensors"

@@ -27,6 +27,19 @@ class Options(BaseModel):
 
 
 @dataclass(frozen=True)
+class Search:
+    """In an option's `Annotated` type, the values that `tune` tries: a range, or choices.
+
+    A range is of whole numbers if both its ends are.
+    """
+
+    low: float = 0
+    high: float = 1
+    log: bool = False
+    choices: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
 class Record:
     """One component that users can choose by name."""
 

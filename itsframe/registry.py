@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
@@ -163,6 +164,11 @@ def installed() -> Registry:
     for entry_point in entry_points(group="itsframe"):
         registry.add_entry_point(entry_point)
     return registry
+
+
+def plugin_versions(packages: Iterable[str]) -> dict[str, str]:
+    used = {BUILT_IN, *packages}
+    return {name: number for name, number in sorted(installed().versions.items()) if name in used}
 
 
 def register(plugin: Plugin) -> Plugin:

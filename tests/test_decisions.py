@@ -32,20 +32,13 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
     assert Decision().fitted(Settings(), labels, labels, logits).probabilities(logits).max() < 0.9
 
 
-@pytest.mark.parametrize(
-    ("goal", "measure"),
-    [
-        ("auto", reference.balanced_accuracy_score),
-        ("accuracy", reference.accuracy_score),
-        ("f1", reference.f1_score),
-    ],
-)
-def test_no_threshold_is_better_than_the_fitted_one(goal, measure):
-    labels, logits = draw(120, 2, shift=3)
+@pytest.mark.parametrize("goal", ["auto", "accuracy", "f1"])
+def test_the_fitted_threshold_is_the_one_that_theory_gives(goal):
+    labels, logits = draw(40_000, 2, shift=2)
     decision = Decision().fitted(Settings(threshold=goal), labels, labels, logits)
-    scores = decision.probabilities(logits)
-    best = max(measure(labels, scores[:, 1] >= cut) for cut in scores[:, 1])
-    assert measure(labels, decision.choose(scores)) == pytest.approx(best)
+    f1 = reference.f1_score(labels, decision.choose(decision.probabilities(logits)))
+    best = {"auto": labels.mean(), "accuracy": 0.5, "f1": f1 / 2}
+    assert decision.threshold == pytest.approx(best[goal], abs=0.03)
 
 
 def test_balanced_classes_need_no_threshold():

@@ -1,14 +1,16 @@
 """The architectures' options, kept apart so that records can name them without torch."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from itsframe.records import Options
+from itsframe.records import Options, Search
 
 
 class GlimpseOptions(Options):
-    moments: int = Field(3, ge=1, le=1000, description="Moments chosen after the first glimpse.")
+    moments: Annotated[int, Search(1, 6)] = Field(
+        3, ge=1, le=1000, description="Moments chosen after the first glimpse."
+    )
 
 
 class SweepOptions(Options):

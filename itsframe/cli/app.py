@@ -9,13 +9,16 @@ from contextlib import redirect_stdout
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from itsframe.cli import (
+    bench_command,
     check_command,
     explain_command,
     inspect_command,
     list_command,
     new_command,
     predict_command,
+    report_command,
     run_command,
+    tune_command,
 )
 from itsframe.cli.flags import attach_switch_values, command, load_plugin_files
 from itsframe.config import DATA
@@ -29,6 +32,9 @@ COMMANDS = {
     "predict": predict_command,
     "inspect": inspect_command,
     "explain": explain_command,
+    "bench": bench_command,
+    "report": report_command,
+    "tune": tune_command,
     "list": list_command,
     "check": check_command,
 }

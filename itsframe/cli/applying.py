@@ -1,4 +1,4 @@
-"""What `predict`, `explain` and `inspect` share: data to read, and a result to put somewhere."""
+"""What several commands share: data to read, and a result to put somewhere."""
 
 import sys
 from collections.abc import Iterable
@@ -12,8 +12,9 @@ from itsframe.files import check_new, write_new
 ONLY_FOR_TRAINING = "path", "test", "test_from", "test_share", "validation_share", "allow"
 RUN_DIR = Flag("run_dir", Path, "A run's folder, or a saved model.", positional=True)
 FILES = Flag("files", list[Path], "Files, folders or archives of series.", positional=True)
+FORCE = Flag("force", bool, "Overwrite the output file if it exists.")
 SHARED = [
-    Flag("force", bool, "Overwrite the output file if it exists."),
+    FORCE,
     PLUGIN_FILES,
     *data_flags({}, ONLY_FOR_TRAINING),
 ]

@@ -40,6 +40,7 @@ class Flag(NamedTuple):
         )
 
 
+SEVERAL = (DATA, "path"), (DATA, "test"), (None, "models"), (None, "datasets"), (None, "seeds")
 PLUGIN_FILES = Flag("plugin", list[Path], "A Python file of components to load. Repeatable.")
 
 
@@ -90,6 +91,11 @@ def command(flags: list[Flag], action: Callable[[dict[str, Any]], None], help: s
     return call
 
 
+def words(typed: list[str] | None) -> list[str]:
+    """From a flag that was repeated, or given a list with commas."""
+    return [word.strip() for item in typed or () for word in item.split(",") if word.strip()]
+
+
 def attach_switch_values(tokens: list[str]) -> list[str]:
     """Let `--receptor.density false` mean `--receptor.density=false`."""
     joined: list[str] = []
@@ -111,7 +117,7 @@ def _parameter(name: str, flag: Flag) -> inspect.Parameter:
         # cyclopts' own converter would round 2.7.
         converter=_whole_number if flag.annotation in (int, int | None) else None,
         negative=None if flag.table else (),
-        consume_multiple=flag.table == DATA and flag.key in ("path", "test"),
+        consume_multiple=(flag.table, flag.key) in SEVERAL,
         # Or else a code for a missing value, such as -99.99 or --, would be taken for a flag.
         allow_leading_hyphen=flag.table == DATA
         and flag.key in ("missing", "range", "since", "until"),

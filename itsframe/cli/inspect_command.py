@@ -39,7 +39,8 @@ def _inspect(typed: dict[str, Any]) -> None:
     )
     facts = describe(reading)
     if plot.suffix:
-        from itsframe.explaining.figures import overview, render
+        from itsframe.drawing import render
+        from itsframe.explaining.figures import overview
 
         plot.write(render(overview(reading), plot.suffix))
     if typed.get("json"):

@@ -1,46 +1,37 @@
-"""`itsframe run`. Its flags depend on the chosen plugins, so a first pass finds their names."""
+"""`itsframe run`."""
 
 import json
 import shlex
 import sys
-from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from cyclopts import Group
-
+from itsframe.cli.choosing import FILE_FLAGS, RUN, config_flags, plugin_flags
 from itsframe.cli.flags import (
-    PLUGIN_FILES,
     Command,
     Flag,
     command,
-    data_flags,
     first_pass,
-    option_flags,
 )
 from itsframe.cli.summary import print_summary
-from itsframe.config import DATA, PLUGIN, Config, Layer, Settings, merge, read_toml, resolve
+from itsframe.config import Config, merge, read_toml, resolve
 from itsframe.errors import UsageError
 from itsframe.files import CONFIG, RESULT
-from itsframe.records import CHOSEN
-from itsframe.registry import installed
 
 HELP = "Train a model and test it.\n\nThe options shown are the chosen plugins'."
 RUNS = Path("runs")
-RUN = Group("Run", sort_key=0)
 OWN_FLAGS = [
-    Flag("config", Path, "A TOML file of settings. Flags override it.", RUN),
     Flag("out", Path, "The run's folder. Default: a new one in ./runs.", RUN),
     Flag("resume", bool, "Go on with the run in --out, or else the latest unfinished one.", RUN),
     Flag("json", bool, "Print result.json, and nothing else, on stdout.", RUN),
-    PLUGIN_FILES._replace(group=RUN),
+    *FILE_FLAGS,
 ]
 
 
 def build(tokens: list[str]) -> Command:
     """The command, with a flag for each option of the plugins that `tokens` choose."""
-    names = first_pass([*OWN_FLAGS, *_plugin_flags({})], tokens)
+    names = first_pass([*OWN_FLAGS, *plugin_flags({})], tokens)
     out, resume = names["out"].expanduser() if "out" in names else None, names.get("resume", False)
     if resume and out is None:
         out = _latest_unfinished()
@@ -52,14 +43,7 @@ def build(tokens: list[str]) -> Command:
         own = {flag.key: flags.pop(flag.key, None) for flag in OWN_FLAGS}
         _run(resolve(file, flags), out, resume=resume, as_json=own["json"])
 
-    merged = merge(file, names)
-    flags = [
-        *OWN_FLAGS,
-        *_plugin_flags(merged),
-        *_option_flags(merged),
-        *data_flags(merged.get(DATA, {})),
-    ]
-    return command(flags, start, HELP)
+    return command([*OWN_FLAGS, *config_flags(merge(file, names))], start, HELP)
 
 
 def _latest_unfinished() -> Path:
@@ -67,20 +51,6 @@ def _latest_unfinished() -> Path:
     if not configs:
         raise UsageError(f"There is no unfinished run in ./{RUNS}. Name its folder with --out.")
     return max(configs, key=lambda path: path.stat().st_mtime_ns).parent
-
-
-def _plugin_flags(merged: Layer) -> Iterator[Flag]:
-    for kind in CHOSEN:
-        choices = f"One of: {', '.join(installed().names(kind))}."
-        yield Flag(PLUGIN, str, choices, RUN, kind, merged.get(kind, {}).get(PLUGIN))
-
-
-def _option_flags(merged: Layer) -> Iterator[Flag]:
-    yield from option_flags(None, Settings, merged, Group("Training", sort_key=1))
-    for order, kind in enumerate((kind for kind in CHOSEN if kind in merged), start=2):
-        record = installed().find(kind, merged[kind][PLUGIN]).record
-        group = Group(f"{kind.capitalize()} {record.name}", sort_key=order)
-        yield from option_flags(kind, record.options, merged[kind], group)
 
 
 def _run(config: Config, out: Path | None, *, resume: bool, as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """Explanations of some series, in whichever form is asked for."""
 
-from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -9,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from itsframe.csv_text import to_csv
 from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 from itsframe.explaining.evidence import Evidence, gather
 from itsframe.files import write_new
-from itsframe.harness.tables import to_csv
 from itsframe.reading.clock import Clock
 from itsframe.training.classifier import Classifier
 
@@ -52,9 +51,8 @@ class Explanations:
         if suffix == ".csv":
             return to_csv(COLUMNS, (list(row.values()) for row in self.rows()))
         # Slow to import, and a table needs neither.
-        import jinja2
-
-        from itsframe.explaining.figures import evidence_figure, render
+        from itsframe.drawing import data_address, page, render
+        from itsframe.explaining.figures import evidence_figure
 
         if suffix in PICTURES and len(self.evidence) <= MOST_IN_A_PICTURE:
             return render(evidence_figure(self.evidence, self.clock), suffix)
@@ -63,18 +61,10 @@ class Explanations:
                 f"Write .html or .csv; or, for {MOST_IN_A_PICTURE} series at most, "
                 f"{', '.join(PICTURES)}."
             )
-        sections = [
-            (
-                one,
-                b64encode(
-                    render(evidence_figure([one], self.clock, titled=False), ".png")
-                ).decode(),
-                self.rows(one),
-            )
-            for one in self.evidence
-        ]
-        pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-        return pages.get_template("page.html").render(model=self.model, sections=sections).encode()
+        figures = (evidence_figure([one], self.clock, titled=False) for one in self.evidence)
+        pictures = (data_address(figure, ".png") for figure in figures)
+        sections = zip(self.evidence, pictures, map(self.rows, self.evidence), strict=True)
+        return page("explain", title=f"Where {self.model} looked", sections=sections).encode()
 
     def _repr_html_(self) -> str:
         return self.render(".html").decode()

@@ -1,7 +1,5 @@
-"""Pictures of series. They use no pyplot, so no window opens and no global state changes."""
+"""Pictures of series."""
 
-import io
-import warnings
 from collections import Counter
 from typing import Any
 
@@ -12,6 +10,7 @@ from matplotlib.figure import Figure, SubFigure
 
 from itsframe.data.columns import Floats
 from itsframe.data.counting import by_channel, contents
+from itsframe.drawing import STYLE, short
 from itsframe.explaining.evidence import Evidence
 from itsframe.harness.inspection import gaps
 from itsframe.reading.clock import Clock
@@ -19,22 +18,6 @@ from itsframe.reading.layout import Reading
 
 INK, LOOKED, AGAINST = "#22486b", "#e08214", "#8073ac"
 MOST_CHANNELS, MOST_CLASSES, MOST_POINTS = 40, 30, 20_000
-STYLE: Any = {
-    "text.parse_math": False,  # a $ in an id is text
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-5, 14),
-}
-
-
-@rc_context(STYLE)
-def render(figure: Figure, suffix: str) -> bytes:
-    picture = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # of glyphs that the font lacks
-        figure.savefig(picture, format=suffix[1:], dpi=110)
-    return picture.getvalue()
 
 
 @rc_context(STYLE)
@@ -45,8 +28,8 @@ def evidence_figure(evidence: list[Evidence], clock: Clock, *, titled: bool = Tr
     panels = figure.subfigures(len(evidence), 1, squeeze=False, height_ratios=heights)[:, 0]
     for panel, one, count in zip(panels, evidence, counts, strict=True):
         if titled:
-            truth = f" (labelled {_short(one.true_label)})" if one.true_label else ""
-            title = f"{_short(one.id)}: {_short(one.label)}, p = {one.probability:.2f}{truth}"
+            truth = f" (labelled {short(one.true_label)})" if one.true_label else ""
+            title = f"{short(one.id)}: {short(one.label)}, p = {one.probability:.2f}{truth}"
             panel.suptitle(title, x=0.01, ha="left", weight="bold")
         _draw(panel, one, count, clock)
     return figure
@@ -62,7 +45,7 @@ def _draw(panel: SubFigure, one: Evidence, count: int, clock: Clock) -> None:
     ):
         own = own[:: len(own) // MOST_POINTS + 1]
         axes.plot(along(flat.time[own]), flat.value[own], ".", color=INK, markersize=3.5)
-        axes.set_ylabel(_short(flat.channels[channel], 26), rotation=0, ha="right", va="center")
+        axes.set_ylabel(short(flat.channels[channel], 26), rotation=0, ha="right", va="center")
         axes.margins(y=0.15)
         axes.yaxis.set_major_locator(ticker.MaxNLocator(2 if count > 2 else 4))
     if len(busiest) > count:
@@ -125,7 +108,7 @@ def overview(reading: Reading) -> Figure:
     figure = Figure((11, max(4.5, 0.2 * len(classes))), layout="constrained")
     axes = figure.subplot_mosaic([["classes", "lengths"], ["classes", "gaps"]])
     names, counts = zip(*reversed(classes), strict=True)
-    axes["classes"].barh(range(len(names)), counts, tick_label=list(map(_short, names)), color=INK)
+    axes["classes"].barh(range(len(names)), counts, tick_label=list(map(short, names)), color=INK)
     axes["classes"].set(xlabel="series", title="Classes", ymargin=0.01)
     axes["lengths"].hist(contents(series).length, 40, color=INK)
     axes["lengths"].set(xlabel="observations", ylabel="series", title="Lengths")
@@ -143,8 +126,3 @@ def _log_histogram(axes: Axes, values: Floats) -> None:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(ticker.NullFormatter())
-
-
-def _short(text: str, most: int = 40) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2) :]}"

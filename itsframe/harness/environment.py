@@ -8,13 +8,12 @@ from typing import Any
 import torch
 
 from itsframe.config import Config
-from itsframe.registry import installed
+from itsframe.registry import plugin_versions
 
 
 def versions(config: Config) -> dict[str, str]:
-    used = {choice.package for choice in config.choices.values()}
-    found = {name: version(name) for name in ("itsframe", "numpy", "scikit-learn", "torch")}
-    found |= {name: number for name, number in installed().versions.items() if name in used}
+    found = {name: version(name) for name in ("numpy", "scikit-learn", "torch")}
+    found |= plugin_versions(choice.package for choice in config.choices.values())
     return {"python": platform.python_version()} | dict(sorted(found.items()))
 
 

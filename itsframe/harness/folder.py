@@ -1,21 +1,17 @@
 """The folder in which a run keeps its config, model and results."""
 
 import itertools
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from itsframe.config import Config, read_toml, resolve
 from itsframe.errors import UsageError
 from itsframe.files import CHECKPOINT, CONFIG, HISTORY, MODEL, PREDICTIONS, RESULT, write_atomically
-from itsframe.harness.tables import to_csv
 from itsframe.training import model_file
-from itsframe.training.checkpoint import History
 from itsframe.training.classifier import Classifier
 from itsframe.training.runtime import choose_device
 
@@ -73,21 +69,10 @@ def claim(folder: Path, config: Config, *, resume: bool) -> Iterator[None]:
                 folder.rmdir()
 
 
-def save(
-    folder: Path,
-    classifier: Classifier,
-    history: History,
-    predictions: bytes,
-    result: Mapping[str, Any],
-) -> None:
-    write_atomically(folder / MODEL, model_file.encode(classifier))
-    columns = list(dict.fromkeys(["epoch", *(key for row in history.epochs for key in row)]))
-    write_atomically(
-        folder / HISTORY, to_csv(columns, ([row.get(c) for c in columns] for row in history.epochs))
-    )
-    write_atomically(folder / PREDICTIONS, predictions)
-    # Written last: a folder that has it is complete.
-    write_atomically(folder / RESULT, json.dumps(result, indent=2).encode() + b"\n")
+def save(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        if name != CONFIG:  # `claim` wrote it
+            write_atomically(folder / name, content)
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 

@@ -1,5 +1,6 @@
 """Read, split, fit, test and save: what `itsframe run` does."""
 
+import json
 from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
@@ -10,20 +11,21 @@ from typing import Any
 import torch
 
 from itsframe.config import Config, read_toml, resolve
+from itsframe.csv_text import to_csv
+from itsframe.data.columns import Floats
 from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
-from itsframe.files import CHECKPOINT, CONFIG
+from itsframe.files import CHECKPOINT, CONFIG, HISTORY, MODEL, PREDICTIONS, RESULT, RESULT_VERSION
 from itsframe.harness import environment, folder, tables
 from itsframe.harness.events import Listeners
 from itsframe.harness.fitting import fit
 from itsframe.harness.progress import Reporter
 from itsframe.harness.scoring import scores
-from itsframe.harness.sourcing import source
+from itsframe.harness.sourcing import Sourced, source
+from itsframe.training import model_file
 from itsframe.training.checkpoint import Checkpoint, EpochRecord
 from itsframe.training.classifier import Classifier
 from itsframe.training.runtime import choose_device, runtime
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Run:
     history: list[EpochRecord]
     classifier: Classifier
     test: SeriesSet
+    probabilities: Floats
+    """Of the test series."""
 
 
 def run(
@@ -61,13 +65,53 @@ def execute(config: Config, out: Path | None, *, resume: bool, progress: bool) -
         device = choose_device(config.settings.device)
         for choice in config.choices.values():
             choice.record.load()  # a plugin that cannot load fails before any data is read
-        with Listeners(config, out) as listeners, runtime(config.settings, device):
-            return _execute(config, device, out, Reporter(listeners, progress))
+        started = perf_counter()
+        return finish(config, source(config), device, out, progress=progress, started=started)
 
 
-def _execute(config: Config, device: torch.device, out: Path | None, reporter: Reporter) -> Run:
-    started = perf_counter()
-    series, split, clock, reading = sourced = source(config)
+def finish(
+    config: Config,
+    sourced: Sourced,
+    device: torch.device,
+    out: Path | None = None,
+    *,
+    progress: bool = False,
+    started: float | None = None,
+) -> Run:
+    """A run, from the moment that its data is ready."""
+    with Listeners(config, out) as listeners, runtime(config.settings, device):
+        reporter = Reporter(listeners, progress)
+        done = _fit_and_test(config, sourced, device, out, reporter, started or perf_counter())
+        if out:
+            folder.save(out, files_of(done, sourced, model=True))
+        listeners.tell("end", done.result)
+    return done
+
+
+def files_of(run: Run, sourced: Sourced, *, model: bool) -> dict[str, bytes]:
+    """Those of its folder. The result comes last, as it marks the folder as complete."""
+    classifier, test = run.classifier, run.test
+    columns = list(dict.fromkeys(["epoch", *(key for row in run.history for key in row)]))
+    files = {
+        CONFIG: classifier.config.to_toml().encode(),
+        HISTORY: to_csv(columns, ([row.get(name) for name in columns] for row in run.history)),
+    }
+    if model:
+        few = tables.has_few_observations(classifier, test, classifier.layout)
+        predictions = tables.predictions(classifier, test, run.probabilities, sourced.clock, few)
+        files = {MODEL: model_file.encode(classifier), PREDICTIONS: predictions} | files
+    return files | {RESULT: json.dumps(run.result, indent=2).encode() + b"\n"}
+
+
+def _fit_and_test(
+    config: Config,
+    sourced: Sourced,
+    device: torch.device,
+    out: Path | None,
+    reporter: Reporter,
+    started: float,
+) -> Run:
+    series, split, _, reading = sourced
     train, validation, test = (series.take(rows) for rows in split)
     for note in reading.notes if reading else ():
         reporter.note(note)
@@ -88,7 +132,7 @@ def _execute(config: Config, device: torch.device, out: Path | None, reporter: R
 
     probabilities = classifier.predict_proba(test)
     result = {
-        "format_version": FORMAT_VERSION,
+        "format_version": RESULT_VERSION,
         "config": config.to_dict(),
         **scores(classifier, train, validation, test, probabilities),
         "epochs": len(history.epochs),
@@ -107,9 +151,4 @@ def _execute(config: Config, device: torch.device, out: Path | None, reporter: R
             "total": perf_counter() - started,
         },
     }
-    if out:
-        few = tables.has_few_observations(classifier, test, classifier.layout)
-        predictions = tables.predictions(classifier, test, probabilities, clock, few)
-        folder.save(out, classifier, history, predictions, result)
-    reporter.listeners.tell("end", result)
-    return Run(result, history.epochs, classifier, test)
+    return Run(result, history.epochs, classifier, test, probabilities)

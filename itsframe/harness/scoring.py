@@ -1,5 +1,6 @@
 """The part of a result that says how good a classifier is."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,7 @@ def scores(
 ) -> dict[str, Any]:
     profile, decision = classifier.profile, classifier.decision
 
-    def outcome(series: SeriesSet, probabilities: Floats) -> metrics.Outcome:
-        guesses = decision.choose(probabilities)
-        return metrics.Outcome(profile.encode(series), probabilities, guesses, decision.positive)
-
+    outcome = partial(outcome_of, classifier)
     tested = outcome(test, probabilities)
     validated = outcome(validation, classifier.predict_proba(validation)) if validation else None
     trivial = outcome(test, _by_length_and_span(classifier, train, test))
@@ -48,6 +46,11 @@ def scores(
         "decision": decision.model_dump()
         | {"positive": profile.classes[decision.positive] if len(profile.classes) == 2 else None},
     }
+
+
+def outcome_of(classifier: Classifier, series: SeriesSet, probabilities: Floats) -> metrics.Outcome:
+    labels, decision = classifier.profile.encode(series), classifier.decision
+    return metrics.Outcome(labels, probabilities, decision.choose(probabilities), decision.positive)
 
 
 def _by_length_and_span(classifier: Classifier, train: SeriesSet, test: SeriesSet) -> Floats:

@@ -1,6 +1,7 @@
 """A config's series and their split, from a named data set or from the user's own files."""
 
 import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from itsframe.config import Config, read_toml, resolve
 from itsframe.data.dataset import Dataset
 from itsframe.data.series import SeriesSet
 from itsframe.data.splits import Split, checked
+from itsframe.data_options import DataOptions
 from itsframe.errors import UsageError
 from itsframe.files import CONFIG, RESULT
 from itsframe.harness import user_data
@@ -27,21 +29,39 @@ class Sourced(NamedTuple):
         return {"data": self.series.fingerprint(), "split": self.split.fingerprint()}
 
 
-def source(config: Config) -> Sourced:
-    seed = config.settings.seed
+@dataclass(frozen=True)
+class Loaded:
+    """What is the same for every seed."""
+
+    series: SeriesSet
+    origin: Dataset | tuple[Reading, DataOptions]
+
+    def split(self, seed: int) -> Sourced:
+        series = self.series
+        if isinstance(self.origin, Dataset):
+            return Sourced(series, checked(self.origin.split(series, seed), series), Clock())
+        reading, options = self.origin
+        reading = replace(reading, notes=list(reading.notes))
+        split = checked(user_data.split(series, reading, options, seed), series)
+        return Sourced(series, split, reading.clock, reading)
+
+
+def load(config: Config) -> Loaded:
     if (options := config.data) is None:
         dataset: Dataset = config.choices["dataset"].build()
-        series = dataset.read()
-        if series.labels is None:
+        if (series := dataset.read()).labels is None:
             raise UsageError("The data set has no labels, so there is nothing to train on.")
-        return Sourced(series, checked(dataset.split(series, seed), series), Clock())
+        return Loaded(series, dataset)
     reading = read_any(
         options.path, options, labels=options.labels, positive=config.settings.positive
     )
     series = user_data.usable(reading, options)
     reading.notes.extend(repeated_extremes(series))
-    split = checked(user_data.split(series, reading, options, seed), series)
-    return Sourced(series, split, reading.clock, reading)
+    return Loaded(series, (reading, options))
+
+
+def source(config: Config) -> Sourced:
+    return load(config).split(config.settings.seed)
 
 
 def tested(folder: Path) -> tuple[SeriesSet, Clock]:

@@ -1,14 +1,10 @@
-"""CSV in which users' text stays text."""
+"""Predictions as a table."""
 
-import csv
-import itertools
-import re
-from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from numpy.typing import NDArray
 
+from itsframe.csv_text import to_csv
 from itsframe.data.columns import Floats
 from itsframe.data.counting import contents
 from itsframe.data.series import SeriesSet
@@ -16,7 +12,6 @@ from itsframe.reading.clock import Clock
 from itsframe.reading.layout import Layout
 from itsframe.training.classifier import Classifier
 
-FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]|[\t\r]")
 FEW = 0.1  # of the training series' mean count
 
 
@@ -44,16 +39,3 @@ def predictions(
 def has_few_observations(classifier: Classifier, series: SeriesSet, layout: Layout) -> NDArray[Any]:
     usual = max(FEW * sum(classifier.profile.mean_counts), 1)
     return contents(series).length < layout.options.get("min_observations", usual)
-
-
-def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    lines: list[str] = []
-    # The writer quotes only the line ends that it uses itself, so its own are changed afterwards.
-    writer = csv.writer(SimpleNamespace(write=lambda line: lines.append(f"{line[:-2]}\n")))
-    writer.writerows(map(_as_text, row) for row in itertools.chain([header], rows))
-    return "".join(lines).encode()
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running an id or a label as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell

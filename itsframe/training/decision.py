@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from itsframe.config import Settings
 from itsframe.data.classes import positive_class
@@ -13,6 +13,7 @@ from itsframe.errors import UsageError
 
 TEMPERATURES = np.geomspace(1 / 32, 32, 201)
 MOST_CELLS = 200_000  # of the validation logits, which are plenty to fit one number on
+CUTS, BLUR, MOST_CASES = 201, 0.3, 50_000
 IMBALANCED = 0.35  # the share of the training series below which a class is the rare one of two
 
 
@@ -82,14 +83,19 @@ def _temperature(labels: Indices, logits: Floats) -> float:
 
 
 def _threshold(goal: str, positive: Indices, scores: Floats) -> float:
-    """Midway between the two scores that it is best to cut between."""
-    distinct, place = np.unique(scores, return_inverse=True)
-    missed, rejected = (np.r_[0, np.bincount(place, w).cumsum()] for w in (positive, ~positive))
-    found, false = missed[-1] - missed, rejected[-1] - rejected
+    """The best cut once each case is blurred a little. The very best cut follows single cases."""
+    step = len(scores) // MOST_CASES + 1
+    positive, odds = positive[::step], logit(scores[::step].clip(1e-9, 1 - 1e-9))
+    rarer = max(min(positive.sum(), (~positive).sum()), 1)
+    blur = max(BLUR * odds.std() / rarer**0.2, 1e-6)
+    cuts = np.linspace(odds.min(), odds.max(), CUTS)
+    found, false = (
+        expit((odds[rows] - cuts[:, None]) / blur).sum(axis=1) for rows in (positive, ~positive)
+    )
+    positives, negatives = max(positive.sum(), 1), max((~positive).sum(), 1)
     gains = {
-        "accuracy": found + rejected,
-        "balanced_accuracy": found / missed[-1] + rejected / rejected[-1],
-        "f1": 2 * found / (2 * found + missed + false),
+        "accuracy": found - false,
+        "balanced_accuracy": found / positives - false / negatives,
+        "f1": found / (found + false + positives),
     }
-    edges, best = np.r_[0, distinct, 1], gains[goal].argmax()
-    return float(edges[best : best + 2].mean())
+    return float(expit(cuts[gains[goal].argmax()]))

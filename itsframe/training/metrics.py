@@ -7,14 +7,13 @@ from typing import NamedTuple
 import lazy_loader
 import numpy as np
 
-from itsframe.config import Metric
+from itsframe.config import LOWER_IS_BETTER, Metric
 from itsframe.data.columns import Floats, Indices, Texts
 from itsframe.errors import UsageError
 
 # They take over a second to import, and training can start without them.
 sklearn, scipy = lazy_loader.load("sklearn"), lazy_loader.load("scipy")
 
-LOWER_IS_BETTER = "log_loss", "brier"
 BOOTSTRAP_DRAWS = 2000
 CALIBRATION_BINS = 10
 

@@ -27,6 +27,14 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def share_out(name: str, worker: int) -> torch.device:
+    """Unless one GPU is named, workers take them in turn."""
+    device = choose_device(name)
+    if device.type != "cuda" or device.index is not None:
+        return device
+    return torch.device("cuda", worker % torch.cuda.device_count())
+
+
 @contextmanager
 def runtime(settings: Settings, device: torch.device) -> Iterator[None]:
     """Seed and tune torch for a run, then give the caller back its own threads and random state."""

@@ -1,18 +1,24 @@
 """Imputers: features of a series at any query times."""
 
+from typing import Annotated
+
 from pydantic import Field, model_validator
 
-from itsframe import Options, Record
+from itsframe import Options, Record, Search
 from itsframe_plugins.citations import GRU_D, IPN, MTAN
 
 
 class InterpNetOptions(Options):
     held_out: float = Field(0.2, gt=0, lt=1, description="Share of observations to reconstruct.")
-    weight: float = Field(1.0, ge=0, description="The reconstruction loss's weight; 0 is off.")
+    weight: Annotated[float, Search(0.1, 10.0, log=True)] = Field(
+        1.0, ge=0, description="The reconstruction loss's weight; 0 is off."
+    )
 
 
 class TimeAttentionOptions(Options):
-    embedding: int = Field(64, ge=2, le=4096, description="Size of the time embedding.")
+    embedding: Annotated[int, Search(choices=(32, 64, 128))] = Field(
+        64, ge=2, le=4096, description="Size of the time embedding."
+    )
     heads: int = Field(1, ge=1, description="Attention heads, which share out the embedding.")
     size: int = Field(64, ge=1, le=8192, description="Features at each query time.")
     times: int = Field(

@@ -1,10 +1,10 @@
 """Models: an architecture with a plugin in each of its slots, or a classifier of its own kind."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from itsframe import GlimpseOptions, Options, Record, SweepOptions
+from itsframe import GlimpseOptions, Options, Record, Search, SweepOptions
 from itsframe_plugins.citations import CAT, GRU_D, IPN, MTAN, NCDE, ODE_RNN
 
 LIPTON = "Lipton, Kale and Wetzel 2016."
@@ -18,12 +18,18 @@ class AtObservations(SweepOptions):
 
 class BoostedOptions(Options):
     rounds: int = Field(2000, ge=1, description="Most boosting rounds.")
-    rate: float = Field(0.02, gt=0, description="The boosting learning rate.")
-    leaves: int = Field(15, ge=2, le=4096, description="Most leaves in a tree.")
+    rate: Annotated[float, Search(0.01, 0.2, log=True)] = Field(
+        0.02, gt=0, description="The boosting learning rate."
+    )
+    leaves: Annotated[int, Search(4, 64, log=True)] = Field(
+        15, ge=2, le=4096, description="Most leaves in a tree."
+    )
 
 
 class MiniRocketOptions(Options):
-    kernels: int = Field(10_000, ge=84, le=10**6, description="Features, rounded down to 84s.")
+    kernels: Annotated[int, Search(2000, 40_000, log=True)] = Field(
+        10_000, ge=84, le=10**6, description="Features, rounded down to 84s."
+    )
     grid: int | None = Field(
         None,
         ge=9,
@@ -130,6 +136,7 @@ RECORDS = [
         BoostedOptions,
         "Ke et al. 2017.",
         extra="classical",
+        traits={"no_gradient"},
     ),
     Record(
         "model",
@@ -139,5 +146,6 @@ RECORDS = [
         MiniRocketOptions,
         "Dempster, Schmidt and Webb 2021.",
         extra="classical",
+        traits={"no_gradient"},
     ),
 ]

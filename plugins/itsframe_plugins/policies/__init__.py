@@ -5,14 +5,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from itsframe import Kind, Options, Record
+from itsframe import Kind, Options, Record, Search
 from itsframe_plugins.citations import CAT
 
 Spread = Annotated[
     float,
+    Search(0.02, 0.3, log=True),
     Field(gt=0, le=1, description="Standard deviation of a moment, as a fraction of the span."),
 ]
-Weight = Annotated[float, Field(ge=0, description="The policy's weight beside cross-entropy.")]
+Weight = Annotated[
+    float,
+    Search(0.01, 3.0, log=True),
+    Field(ge=0, description="The policy's weight beside cross-entropy."),
+]
 
 
 class NormalOptions(Options):

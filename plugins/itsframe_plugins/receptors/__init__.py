@@ -5,16 +5,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from itsframe import Kind, Options, Record, Width
+from itsframe import Kind, Options, Record, Search, Width
 from itsframe_plugins.citations import CAT, MTAN, NCDE, ODE_RNN
 from itsframe_plugins.transitions import Solver
 
-Hidden = Annotated[int, Field(ge=1, le=8192, description="Units in the first of the two layers.")]
+Hidden = Annotated[
+    int,
+    Search(choices=(64, 128, 256)),
+    Field(ge=1, le=8192, description="Units in the first of the two layers."),
+]
 Size = Annotated[int, Field(ge=1, le=8192, description="Numbers that a glimpse is reduced to.")]
 
 
 class SqexpInterpOptions(Options):
-    width: Width = 0.2
+    width: Annotated[Width, Search(0.05, 0.6, log=True)] = 0.2
     points: int | None = Field(
         None,
         ge=1,
@@ -23,7 +27,9 @@ class SqexpInterpOptions(Options):
         "busiest channel, or two for each of an average channel if that is more; from 8 to 100.",
     )
     scales: int = Field(2, ge=1, le=2, description="2 adds a coarse view, five times as wide.")
-    density: bool = Field(True, description="Also see how densely each channel was observed.")
+    density: Annotated[bool, Search(choices=(True, False))] = Field(
+        True, description="Also see how densely each channel was observed."
+    )
     alpha: float = Field(
         100.0, ge=1, le=1e8, description="Sharpness of the density kernel exp(-alpha (q - t)^2)."
     )
@@ -33,7 +39,7 @@ class SqexpInterpOptions(Options):
 
 
 class SolvedOptions(Options):
-    width: Width = 0.8
+    width: Annotated[Width, Search(0.2, 1.0)] = 0.8
     steps: int = Field(12, ge=1, le=1000, description="Solver steps across the window.")
     solver: Solver = "euler"
     hidden: Hidden = 64
@@ -41,7 +47,7 @@ class SolvedOptions(Options):
 
 
 class AttentionOptions(Options):
-    width: Width = 0.7
+    width: Annotated[Width, Search(0.2, 1.0)] = 0.7
     queries: int = Field(24, ge=1, le=1000, description="Learned queries for each channel.")
     frequencies: int = Field(12, ge=1, le=1000, description="Frequencies in the time embedding.")
     observations: int | None = Field(
@@ -56,7 +62,7 @@ class AttentionOptions(Options):
 
 
 class PooledOptions(Options):
-    width: Width = 0.06
+    width: Annotated[Width, Search(0.02, 0.3, log=True)] = 0.06
     scales: int = Field(4, ge=1, le=10, description="Windows, each three times the one before.")
     hidden: Hidden = 128
     size: Size = 50

@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from itsframe import Options, Record
+from itsframe import Options, Record, Search
 from itsframe_plugins.citations import GRU_D, NCDE, ODE_RNN
 
-Size = Annotated[int, Field(ge=1, le=8192, description="Units in the state.")]
+Size = Annotated[
+    int, Search(choices=(32, 64, 128)), Field(ge=1, le=8192, description="Units in the state.")
+]
 Mask = Annotated[bool, Field(description="Also read which channels were observed in the step.")]
 # Fixed steps only: an adaptive solver makes a prediction depend on its batch mates.
 Solver = Annotated[Literal["euler", "midpoint", "rk4"], Field(description="The ODE method.")]

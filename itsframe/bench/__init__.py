@@ -1,0 +1,1 @@
+"""Many runs: suites of them, and searches for settings. Only the workers import torch."""

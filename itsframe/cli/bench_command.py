@@ -1,0 +1,125 @@
+"""`itsframe bench`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from itsframe.bench.suite import Suite, shipped
+from itsframe.cli.applying import require, tell
+from itsframe.cli.choosing import RUN, TRAINING
+from itsframe.cli.flags import (
+    PLUGIN_FILES,
+    Command,
+    Flag,
+    command,
+    data_flags,
+    first_pass,
+    option_flags,
+    words,
+)
+from itsframe.config import DATA, Settings, resolve
+from itsframe.errors import ItsframeError, UsageError, printable
+
+HELP = "Run whatever a suite of data sets, models and seeds still lacks, and rank the results."
+ON_OWN_DATA = ["cat", "cat_no_moment", "gru_d", "gru_interp", "ipn", "mtan"]
+OWN_FLAGS = [
+    Flag("suite", str, f"A TOML file, or one of: {', '.join(shipped())}.", positional=True),
+    Flag("out", Path, "The folder of results.", RUN),
+    Flag(
+        "models", list[str], "Only these, as in cat,gru_d. One that the suite lacks is added.", RUN
+    ),
+    Flag("datasets", list[str], "Only these of the suite's.", RUN),
+    Flag("seeds", list[str], "In place of the suite's, as in 0,1,2.", RUN),
+    Flag("dry_run", bool, "List the runs that are missing, and do none.", RUN),
+    Flag("workers", int, "Runs at once. Default: the cores, divided by --threads.", RUN),
+    Flag("scheduler", str, "The address of a Dask scheduler to run on.", RUN),
+    Flag("timeout", float, "Seconds after which a run is stopped, and marked as failed.", RUN),
+    Flag(
+        "keep_models", bool, "Keep each run's model and predictions, and not only its result.", RUN
+    ),
+]
+
+
+def build(tokens: list[str]) -> Command:
+    settings = [flag for flag in option_flags(None, Settings, {}, TRAINING) if flag.key != "seed"]
+    files = [path.expanduser() for path in first_pass([PLUGIN_FILES], tokens).get("plugin", [])]
+    flags = [*OWN_FLAGS, PLUGIN_FILES._replace(group=RUN), *settings, *data_flags({})]
+    return command(flags, lambda typed: _bench(typed, files), HELP)
+
+
+def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
+    require(
+        typed,
+        "bench SUITE --out DIR, or itsframe bench --data FILE --out DIR",
+        "out",
+        DATA if DATA in typed else "suite",
+    )
+    own = {flag.key: typed.pop(flag.key, None) for flag in OWN_FLAGS}
+    for name in "workers", "timeout":
+        if own[name] is not None and not own[name] > 0:
+            raise UsageError(f"--{name} must be more than 0.")
+    suite = _suite(own, typed.pop(DATA, None))
+    cells = suite.cells(typed)
+
+    from itsframe.bench import backends, running
+    from itsframe.bench.jobs import Parcels, Terms
+    from itsframe.bench.ledger import Ledger
+    from itsframe.bench.planning import plan
+
+    ledger = Ledger(own["out"].expanduser())
+    with Parcels() as parcels:
+        planned = list(
+            plan(suite, cells, parcels, lambda key: not own["dry_run"] and not ledger.has(key))
+        )
+        if len(problems := {each.problem for each in planned}) == 1 and (problem := problems.pop()):
+            raise UsageError(problem)
+        todo = running.missing(planned, ledger)
+        total = len({each.entry.key for each in planned})
+        tell([f"{suite.name} {suite.version}: {total - len(todo):,} of {total:,} runs are done."])
+        if own["dry_run"]:
+            for entry, _, problem in todo:
+                print(printable(f"{entry}{f': cannot run. {problem}' if problem else ''}"))
+            return
+        ledger.enter(each.entry for each in planned)
+        workers = own["workers"] or max(
+            _cores() // max(c.config.settings.threads for c in cells), 1
+        )
+        backend = (
+            backends.Dask(own["scheduler"], own["workers"])
+            if own["scheduler"]
+            else backends.Local(workers)
+        )
+        code = {path.name: path.read_bytes() for path in plugin_files}
+        terms = Terms(own["timeout"], bool(own["keep_models"]), code)
+        failures = running.run_all(todo, ledger, backend, terms, lambda line: tell([line]))
+
+    from itsframe.report import tables
+    from itsframe.report.collecting import of_ledger
+    from itsframe.report.ranking import Leaderboard
+
+    found = list(of_ledger(ledger, [each.entry for each in planned]))
+    print(printable(tables.terminal(Leaderboard.of(found, None, None))))
+    if failures:
+        raise ItsframeError(
+            f"{failures} of {total} runs failed. The same command tries them again."
+        )
+
+
+def _suite(own: dict[str, Any], data: dict[str, Any] | None) -> Suite:
+    models = words(own["models"])
+    if own["suite"]:
+        suite = Suite.read(own["suite"])
+    else:
+        names = models or ON_OWN_DATA
+        suite = Suite(name="own data", models={name: {} for name in names}, reference=names[0])
+    if data:
+        suite = suite.on(resolve({DATA: data}).data_name, {DATA: data})
+    if own["seeds"]:
+        if not all(map(str.isdecimal, seeds := words(own["seeds"]))):
+            raise UsageError("--seeds takes whole numbers, as in 0,1,2.")
+        suite = suite.model_copy(update={"seeds": list(map(int, seeds))})
+    return suite.narrowed(words(own["datasets"]), models)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

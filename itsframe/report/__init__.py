@@ -1,0 +1,1 @@
+"""From folders of results to rankings, tables and figures. Nothing here imports torch."""
