@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from itsframe.bench.suite import Suite, shipped
 from itsframe.config import resolve
 from tables import parse, write
 
@@ -116,3 +117,11 @@ def test_the_light_curve_how_to(cli):
     inspected, *_ = follow(cli, "light-curves")
     assert "uncertainty = err" in inspected.out
     assert len(parse(Path("stars.csv").read_text())) == 30
+
+
+def test_the_example_suite_and_the_sizes_of_the_shipped_ones():
+    cells = Suite.read(write(blocks("docs/benchmarks.md", "toml")[0], "mine.toml")).cells({})
+    assert len(cells) == 3 * (2 * 3 + 2 * 4)
+    page = (ROOT / "docs/benchmarks.md").read_text("utf-8")
+    for name in shipped():
+        assert f"| `{name}` | {len(Suite.read(name).cells({}))} |" in page

@@ -200,7 +200,7 @@ def _rank(task: Task, split: str, reference: Row | None) -> None:
         if reference and reference.name in errors and row is not reference:
             task.reference = reference.name
             row.difference = Estimate.of([row.scores[s] - reference.scores[s] for s in task.seeds])
-    task.rows.sort(key=lambda row: row.rank or len(task.rows) + 1)
+    task.rows.sort(key=lambda row: row.rank or np.inf)
 
 
 def _mean_ranks(tasks: list[Task]) -> Ranks | None:
