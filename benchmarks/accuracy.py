@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 import itsframe
-from itsframe.config import read_toml, resolve
+from itsframe.config import resolve
+from itsframe.config_file import read_toml
 
 SEEDS = 0, 1, 2
 DATASETS = {

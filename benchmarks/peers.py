@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torchcde
 from torch import nn
 from torch.nn.functional import cross_entropy
 
@@ -21,6 +20,7 @@ from itsframe import Batch, Schedule, SeriesSet
 from itsframe.config import resolve
 from itsframe.training.runtime import runtime
 from timing import BATCH, CPU, endless_batches, prepared, side_by_side, training_step
+from torchcde_readme import ReadmeCde, with_gaps
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import literal
@@ -40,12 +40,6 @@ def narrow(generator):
 
 
 SHAPES = {"PhysioNet": (clinical, 48), "long, narrow": (narrow, 200)}
-
-
-def with_gaps(store, grid):
-    """The (series, steps, channels) array with NaN that the peers take."""
-    sampling = Schedule(grid, False)(next(Batch.split(store, len(store)))).sampling
-    return sampling.mean.where(sampling.mask > 0, torch.nan)
 
 
 def jobs(loss, predict, weights, inputs):
@@ -73,7 +67,10 @@ def gru_d(series, grid):
 
     logging.disable(logging.WARNING)
     classifier, store = prepared(series, model={"plugin": "gru_d", "grid": grid})
-    data = {"X": with_gaps(store, grid).numpy(), "y": store.labels.numpy()}
+    data = {
+        "X": with_gaps(next(Batch.split(store, SERIES)), grid).numpy(),
+        "y": store.labels.numpy(),
+    }
     peer = GRUD(grid, data["X"].shape[2], 2, 64, BATCH, device="cpu", verbose=False)
     loader = torch.utils.data.DataLoader(DatasetForGRUD(data), BATCH)
     inputs = [(peer._assemble_input_for_training(batch), None) for batch in loader]
@@ -90,42 +87,11 @@ def gru_d(series, grid):
     )
 
 
-class Field(nn.Module):
-    def __init__(self, path, size, hidden):
-        super().__init__()
-        layers = nn.Linear(size, hidden), nn.ReLU(), nn.Linear(hidden, size * path), nn.Tanh()
-        self.layers = nn.Sequential(*layers, nn.Unflatten(1, (size, path)))
-
-    def forward(self, clock, z):
-        return self.layers(z)
-
-
-class ReadmeCde(nn.Module):
-    """Hermite coefficients, a cubic spline, and RK4 with a step from each knot to the next."""
-
-    def __init__(self, path, options, classes):
-        super().__init__()
-        self.start, self.head = nn.Linear(path, options.size), nn.Linear(options.size, classes)
-        self.field = Field(path, options.size, options.hidden)
-
-    @staticmethod
-    def prepare(gaps, usual_counts):
-        time = torch.linspace(0, 1, gaps.shape[1]).expand(len(gaps), -1)[..., None]
-        path = torch.cat([time, (~gaps.isnan()).cumsum(1) / usual_counts, gaps], dim=2)
-        return torchcde.hermite_cubic_coefficients_with_backward_differences(path)
-
-    def forward(self, coefficients):
-        path = torchcde.CubicSpline(coefficients)
-        solver = {"adjoint": False, "method": "rk4", "options": {"step_size": 1}}
-        first = self.start(path.evaluate(path.interval[0]))
-        return self.head(torchcde.cdeint(path, self.field, first, path.interval, **solver)[:, -1])
-
-
 def ncde(series, grid):
     settings = {"model": {"plugin": "ncde", "grid": grid}}
     classifier, store = prepared(series, **settings)
     ours, few = classifier.model.transition, np.arange(BATCH * 4)
-    gaps = with_gaps(store, grid)[few]
+    gaps = with_gaps(next(Batch.split(store, SERIES)), grid)[few]
     coefficients = ReadmeCde.prepare(gaps, ours.usual_counts)
     peer = ReadmeCde(ours.start.in_features, ours.options, 2)
     inputs = list(zip(coefficients.split(BATCH), store.labels[few].split(BATCH), strict=True))

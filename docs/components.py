@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from itsframe.config import Settings, flag_name
+from itsframe.config import flag_name
 from itsframe.data_options import DataOptions
 from itsframe.records import KINDS, Search
 from itsframe.registry import BUILT_IN, installed
+from itsframe.settings import Settings
 
 INTRODUCTION = """# Components
 

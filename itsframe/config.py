@@ -1,19 +1,18 @@
 """Turns layers of settings (recipe, TOML file, flags) into one validated config."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import tomli_w
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import ValidationError
 
 from itsframe.data_options import DataOptions
-from itsframe.errors import UsageError, check_format_version, suggestion
-from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record, Search
+from itsframe.errors import UsageError, suggestion
+from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record
 from itsframe.registry import BUILT_IN, installed
+from itsframe.settings import Settings
 
 FORMAT_VERSION = 1
 PLUGIN = "plugin"  # the key that names a table's plugin: data sets need `name` for themselves
@@ -24,48 +23,7 @@ NOT_THE_RUN = "device", "threads", "table_megabytes", "logger"  # only how it is
 NONE = "none"  # TOML has no null
 
 Layer = Mapping[str, Any]
-Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
-LOWER_IS_BETTER = "log_loss", "brier"
-Goal = Literal["auto", "accuracy", "balanced_accuracy", "f1"]
 AnyOptions = TypeVar("AnyOptions", bound=Options)
-
-
-class Settings(Options):
-    """What every run has, whatever its model."""
-
-    seed: int = Field(
-        0, ge=0, lt=2**63, description="Seeds the split, the weights and the batches."
-    )
-    epochs: int = Field(200, ge=1, description="Most passes over the training split.")
-    batch_size: Annotated[int, Search(choices=(16, 32, 64, 128))] = Field(
-        32, ge=1, le=2**31, description="Series in each training step."
-    )
-    learning_rate: Annotated[float, Search(2e-4, 1e-2, log=True)] = Field(
-        1e-3, gt=0, description="Adam's step size."
-    )
-    weight_decay: Annotated[float, Search(1e-6, 1e-2, log=True)] = Field(
-        1e-5, ge=0, description="Adam's L2 penalty."
-    )
-    averaging: float = Field(
-        4.0, ge=0, description="Epochs that the moving average of the weights spans; 0 is off."
-    )
-    monitor: Metric = Field("brier", description="Validation metric that picks the best epoch.")
-    patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
-    positive: Annotated[str, BeforeValidator(str)] | None = Field(
-        None, description="The class to detect. Default: of two, 1, true or yes; else the later."
-    )
-    threshold: Goal | Annotated[float, Field(ge=0, le=1)] = Field(
-        "auto",
-        description="The positive class's least probability, or a score to choose it by on "
-        "validation data. auto: balanced_accuracy if a class has under 35% of the series, else "
-        "0.5.",
-    )
-    max_channels: int = Field(256, ge=1, description="Past this, only the commonest are used.")
-    device: str = Field("auto", description="auto, cpu, cuda, cuda:N or mps.")
-    threads: int = Field(1, ge=1, le=1024, description="CPU threads for torch.")
-    table_megabytes: int = Field(
-        768, ge=0, description="Memory that precomputed tables may take, in all."
-    )
 
 
 @dataclass(frozen=True)
@@ -100,6 +58,14 @@ class Config:
             return self.choices["dataset"].record.name
         return self.data.path[0].name.partition(".")[0] or DATA
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the plugins that decide its result."""
+        used = {BUILT_IN, *(c.package for k, c in self.choices.items() if k not in NOT_THE_RUN)}
+        return {
+            name: number for name, number in sorted(installed().versions.items()) if name in used
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """Every value spelled out, so that a later change of defaults does not change the run."""
         tables: dict[str, Any] = {
@@ -117,36 +83,14 @@ class Config:
         return tomli_w.dumps({"format_version": FORMAT_VERSION} | layer)
 
 
-def read_toml(path: Path) -> Layer:
-    return beside(path, load_toml(path, "config"))
-
-
-def load_toml(path: Path, what: str) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from error
-    except ValueError as error:
-        raise UsageError(f"The {what} {path} is not valid TOML in UTF-8: {error}.") from error
-    check_format_version(table.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, str(path))
-    return table
-
-
-def beside(file: Path, layer: Layer) -> dict[str, Any]:
-    """The layer, with its paths taken from the folder of the file that gave it."""
-    normal = normalise(layer)
-    data = normal.get(DATA, {})
-    for key in data.keys() & PATHS:
-        several = data[key] if isinstance(data[key], list) else [data[key]]
-        found = [file.expanduser().parent / Path(str(one)).expanduser() for one in several]
-        data[key] = found if isinstance(data[key], list) else found[0]
-    return normal
-
-
-def without_paths(config: Layer) -> Layer:
-    if DATA not in config:
-        return config
-    return {**config, DATA: {key: value for key, value in config[DATA].items() if key not in PATHS}}
+def identity(config: Layer) -> dict[str, Any]:
+    """What makes a run the run it is: not how it is carried out, nor where its files lie."""
+    own = {key: value for key, value in config.items() if key not in NOT_THE_RUN}
+    if DATA in own:
+        own[DATA] = {key: value for key, value in own[DATA].items() if key not in PATHS}
+    for kind in own.keys() & CHOSEN:  # a built-in is the same whoever else has its name
+        own[kind] = {**own[kind], PLUGIN: own[kind][PLUGIN].removeprefix(f"{BUILT_IN}/")}
+    return own
 
 
 def with_options(config: Config, options: Layer) -> Config:

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
@@ -32,6 +31,7 @@ class Registry:
         self.entries: list[Entry] = []
         self.plugins: list[object] = []
         self.versions: dict[str, str] = {}
+        self.files: dict[str, Path] = {}
         self.failures: list[str] = []
 
     def add(self, plugin: object, package: str) -> None:
@@ -72,6 +72,7 @@ class Registry:
         except (Exception, SystemExit) as error:
             raise UsageError(f"The plugin {path} failed to load: {describe(error)}") from error
         self.plugins = [plugin for plugin in self.plugins if plugin is not earlier]
+        self.files[path.name] = path
         self.versions[path.name] = f"sha256:{sha256(path.read_bytes()).hexdigest()[:16]}"
 
     def names(self, kind: Kind) -> list[str]:
@@ -164,11 +165,6 @@ def installed() -> Registry:
     for entry_point in entry_points(group="itsframe"):
         registry.add_entry_point(entry_point)
     return registry
-
-
-def plugin_versions(packages: Iterable[str]) -> dict[str, str]:
-    used = {BUILT_IN, *packages}
-    return {name: number for name, number in sorted(installed().versions.items()) if name in used}
 
 
 def register(plugin: Plugin) -> Plugin:

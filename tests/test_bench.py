@@ -19,7 +19,7 @@ from itsframe.bench.planning import run_key
 from itsframe.bench.suite import Suite, shipped
 from itsframe.registry import installed
 from itsframe.training.runtime import share_out
-from tables import save, ward, write
+from tables import parse, save, ward, write
 
 SUITE = """
 seeds = [0, 1]
@@ -192,6 +192,36 @@ def test_models_are_compared_on_a_users_own_data(cli):
     assert "0 of 2 runs are done" in cli(f"bench --data ward.csv {flags} --dry-run").err
 
 
+def test_neither_a_trial_nor_lost_data_takes_a_finished_runs_place(cli):
+    write(
+        'seeds = [0]\nmodels = ["gru_mean"]\nsettings.epochs = 2\n'
+        '[datasets]\nmpi.series = 20\nown.data = "ward.csv"',
+        "suite.toml",
+    )
+    save(ward())
+    cli("bench suite.toml --workers 1 --out out")
+    Path("ward.csv").unlink()
+    cli("bench suite.toml --workers 1 --out out", status=1)
+    cli("bench suite.toml --workers 1 --out out --datasets mpi --epochs 1")
+    rows = parse(cli("report out --format csv").out)
+    assert sorted((row["task"], row["model"], row["remark"]) for row in rows) == [
+        ("mpi", "gru_mean", ""),
+        ("mpi", "gru_mean epochs=1", ""),
+        ("own", "gru_mean", ""),
+    ]
+
+
+def test_a_terminated_command_leaves_no_data_and_no_process():
+    Path("hold").touch()
+    (scratch := Path("scratch").resolve()).mkdir()
+    with started("itsframe", f"{BENCH} --workers 1 --seeds 1", TMPDIR=str(scratch)) as command:
+        wait_for(lambda: logged("start"))
+        command.terminate()
+        assert command.wait(60) == 130
+    assert is_dead(logged("start")[0][0])
+    assert not [*scratch.glob("itsframe-*"), *Path("out").glob("runs/*/*")]
+
+
 def test_a_new_version_of_a_plugin_is_a_new_run(cli, monkeypatch):
     config = Suite.read("suite.toml").cells({})[0].config
     key = run_key(config, {"data": "a"})
@@ -228,6 +258,10 @@ def test_workers_take_the_gpus_in_turn(monkeypatch):
             "For 'gru_d' on 'mpi': The model 'gru_d' has no receptor",
         ),
         ("seeds = [0]", "suite.toml", "needs data sets and models"),
+        (SUITE + "reference = 'catt'", "suite.toml", "Did you mean 'cat'"),
+        (SUITE + "metrics.mpii = 'auroc'", "suite.toml", "Did you mean 'mpi'"),
+        (SUITE + "sweep.seed = [1]", "suite.toml", "go in `seeds`"),
+        (SUITE, "suite.toml --scheduler nonsense://", "Cannot reach a Dask scheduler"),
         (SUITE, "suite.toml --datasets uwave", "no data set 'uwave'"),
         (SUITE, "suite.toml --workers 0", "more than 0"),
         (SUITE, "--data absent.csv", "No such file"),

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from sklearn import metrics as reference
 
 import itsframe
-from itsframe.config import Settings
+from itsframe.settings import Settings
 from itsframe.training import metrics
 from itsframe.training.decision import Decision
 from tables import train, ward

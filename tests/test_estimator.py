@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import itsframe
 from itsframe import ITSClassifier, UsageError
-from itsframe.config import Settings
+from itsframe.settings import Settings
 from tables import ward
 
 pytestmark = pytest.mark.filterwarnings("ignore::itsframe.DataWarning")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import faulty
 import itsframe
 from helpers import QUICK, TINY
 from itsframe import ItsframeError, UsageError
@@ -90,6 +91,18 @@ def test_a_run_is_not_resumed_with_other_settings_or_data(cli):
     Path("run/checkpoint.safetensors").unlink()
     cli("run --resume --out run")
     assert "has finished" in cli("run --resume --out run", status=2).err
+
+
+def test_a_run_is_not_resumed_with_a_changed_plugin(cli):
+    code = Path(faulty.__file__).read_text()
+    Path("mine.py").write_text(code)
+    itsframe.register(CtrlC(2))
+    hint = cli(f"{COMMAND} --plugin mine.py --receptor sound --out run", status=130).err
+    assert "itsframe run --resume --out run --plugin mine.py" in hint
+    Path("mine.py").write_text(f"{code}# edited")
+    assert (
+        "plugin mine.py has changed" in cli("run --resume --out run --plugin mine.py", status=2).err
+    )
 
 
 def test_a_folder_in_use_is_not_resumed():

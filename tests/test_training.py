@@ -12,7 +12,7 @@ import itsframe
 import toys
 from helpers import TINY, labelled, random_channels, same_weights
 from itsframe import SeriesSet, TrainingError
-from itsframe.config import Metric, Settings
+from itsframe.settings import Metric, Settings
 from itsframe.training import metrics
 from itsframe.training.decision import Decision
 from itsframe.training.optimiser import Optimiser

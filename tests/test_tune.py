@@ -58,6 +58,15 @@ def test_it_is_blind_to_the_test_split_and_gives_models_equal_budgets(cli, rows)
     assert Path("two/boosted/config.toml").exists()
 
 
+def test_a_trial_that_raises_and_a_torn_log_do_not_stop_a_search(cli, monkeypatch):
+    errors = iter([0.5, None, 0.25])
+    monkeypatch.setattr(tuning, "_validation_error", lambda *_: next(errors) + 0)
+    assert "FAILED" in cli(f"{TUNE} --trials 2 --out one").err
+    with Path("one/study.log").open("a") as log:
+        log.write('{"op_code":4,"wor')
+    assert "0.2500, from 0.5000" in cli(f"{TUNE} --trials 3 --threads 2 --out one").out
+
+
 def test_every_declared_value_is_valid():
     layers = [
         {kind: name} for kind in ("model", "receptor", "policy") for name in installed().names(kind)

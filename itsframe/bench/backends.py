@@ -4,16 +4,19 @@ import itertools
 import multiprocessing
 import os
 import queue
+import sys
 import threading
 from abc import ABC, abstractmethod
+from concurrent.futures import CancelledError, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from typing import Any
 
-from loky import BrokenProcessPool, ProcessPoolExecutor
+import psutil
 
 from itsframe.bench import worker
 from itsframe.bench.jobs import Job, Parcel, Terms, discard
-from itsframe.errors import UsageError
+from itsframe.errors import ItsframeError, UsageError
 
 Files = dict[str, bytes]
 CONNECT_SECONDS = 15
@@ -40,7 +43,9 @@ class Slot:
     def stop(self) -> None:
         pool, self._pool = self._pool, None
         if pool is not None:
-            pool.shutdown(kill_workers=True)
+            with suppress(psutil.NoSuchProcess):
+                self._process.kill()
+            pool.shutdown(cancel_futures=True)
 
     def _ready(self) -> ProcessPoolExecutor:
         if self._pool is not None:
@@ -49,7 +54,8 @@ class Slot:
                 return self._pool
             except BrokenProcessPool:  # it died between runs, through no fault of this one
                 self.stop()
-        self._pool = pool = ProcessPoolExecutor(1, env={"OMP_NUM_THREADS": "1"})
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process, self._pool = psutil.Process(pool.submit(os.getpid).result()), pool
         pool.submit(worker.start, os.getpid()).result()
         return pool
 
@@ -101,6 +107,8 @@ class Dask(Backend):
             raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
         self._killed, self._folders = distributed.KilledWorker, set[str]()
         self._sending = threading.Lock()
+        if not self._client.nthreads():
+            print("The cluster has no workers yet. Waiting for them.", file=sys.stderr)
         self.capacity = in_flight or MOST_IN_FLIGHT
 
     def run(self, job: Job, terms: Terms) -> Files:
@@ -110,6 +118,10 @@ class Dask(Backend):
                 self._send(job.parcel, answer)
         except self._killed:
             return worker.failed("The workers that took it were killed.")
+        except (CancelledError, OSError) as error:
+            raise ItsframeError(
+                f"The Dask cluster was lost: {error}\nThe same command goes on from here."
+            ) from error
         return answer
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """A folder of results. Each run has its own place, named by its key, and an index labels them."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -69,12 +69,24 @@ class Ledger:
                 f"{path} is damaged. Delete it, and run the suite again to rebuild it."
             ) from error
 
-    def enter(self, entries: Iterable[Entry]) -> None:
-        """A cell now stands for its new run. An earlier one stays on disk, but out of reports."""
+    def enter(self, entries: Iterable[Entry], unrunnable: Collection[str] = ()) -> list[Entry]:
+        """Return the finished cells that now stand for another run. Their old runs stay on disk.
+
+        A cell keeps its finished run if its new one has an `unrunnable` key.
+        """
         with self.lock(INDEX):
-            cells = {entry.cell: entry.model_dump() for entry in (*self.entries(), *entries)}
-            index = {"format_version": FORMAT_VERSION, "entries": list(cells.values())}
+            cells, replaced = {entry.cell: entry for entry in self.entries()}, []
+            for entry in entries:
+                old = cells.get(entry.cell)
+                if old and old.key != entry.key and self.has(old.key):
+                    if entry.key in unrunnable:
+                        continue
+                    replaced.append(old)
+                cells[entry.cell] = entry
+            listed = [entry.model_dump() for entry in cells.values()]
+            index = {"format_version": FORMAT_VERSION, "entries": listed}
             write_atomically(self.folder / INDEX, json.dumps(index, indent=1).encode())
+        return replaced
 
     def store(self, key: str, files: Mapping[str, bytes]) -> None:
         """With the key's lock held."""

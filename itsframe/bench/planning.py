@@ -8,10 +8,9 @@ from typing import NamedTuple
 from itsframe.bench.jobs import Job, Parcels
 from itsframe.bench.ledger import Entry
 from itsframe.bench.suite import Cell, Suite
-from itsframe.config import DATA, NOT_THE_RUN, Config, without_paths
+from itsframe.config import DATA, Config, identity
 from itsframe.errors import UsageError, describe
 from itsframe.harness.sourcing import Loaded, load
-from itsframe.registry import plugin_versions
 
 
 class Planned(NamedTuple):
@@ -58,27 +57,14 @@ def _plan_one_data_set(
         job = None
         if is_needed(key):
             parcel = parcel or parcels.pack(loaded)
-            job = Job(
-                cell.config.to_dict(),
-                plugin_versions(c.package for c in cell.config.choices.values()),
-                parcel,
-            )
+            job = Job(cell.config.to_dict(), cell.config.versions, parcel)
         planned.append(Planned(_entry(suite, cell, key), job))
     return planned
 
 
 def run_key(config: Config, fingerprints: dict[str, str]) -> str:
-    settings = {
-        name: value
-        for name, value in without_paths(config.to_dict()).items()
-        if name not in NOT_THE_RUN
-    }
-    versions = plugin_versions(
-        c.package for kind, c in config.choices.items() if kind not in NOT_THE_RUN
-    )
-    return sha256(
-        json.dumps([settings, versions, fingerprints], sort_keys=True).encode()
-    ).hexdigest()[:20]
+    facts = json.dumps([identity(config.to_dict()), config.versions, fingerprints], sort_keys=True)
+    return sha256(facts.encode()).hexdigest()[:20]
 
 
 def _entry(suite: Suite, cell: Cell, key: str) -> Entry:
@@ -88,7 +74,7 @@ def _entry(suite: Suite, cell: Cell, key: str) -> Entry:
         sweep=cell.sweep,
         seed=cell.config.settings.seed,
         key=key,
-        suite=f"{suite.name} {suite.version}",
+        suite=f"{suite.name} (version {suite.version})",
         metric=suite.metrics.get(cell.dataset, "accuracy"),
         reference=suite.reference,
     )

@@ -8,16 +8,22 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from itsframe.config import DATA, Config, Layer, Metric, beside, load_toml, nested, resolve
+from itsframe.config import DATA, NOT_THE_RUN, Config, Layer, nested, resolve
+from itsframe.config_file import beside, load_toml
 from itsframe.errors import UsageError, suggestion
 from itsframe.records import Options
+from itsframe.settings import Metric
 
 SHIPPED = files(__package__) / "suites"
 MOST_RUNS = 100_000
 
 
 def _by_name(entries: Any) -> Any:
-    return {name: {} for name in entries} if isinstance(entries, list) else entries
+    return (
+        {name: {} for name in entries}
+        if isinstance(entries, list) and all(isinstance(n, str) for n in entries)
+        else entries
+    )
 
 
 def _dotted(table: Any, prefix: str = "") -> Any:
@@ -87,6 +93,7 @@ class Suite(Options):
         datasets = {
             label: _data_layer(label, table, path) for label, table in suite.datasets.items()
         }
+        suite._check_names()
         return suite.model_copy(update={"datasets": datasets})
 
     def cells(self, settings: Layer) -> list[Cell]:
@@ -97,7 +104,7 @@ class Suite(Options):
         return list({repr((*cell[:3], cell.config.settings.seed)): cell for cell in cells}.values())
 
     def narrowed(self, datasets: list[str], models: list[str]) -> Self:
-        """With only these data sets and models. A new model joins its first experiment."""
+        """With only these data sets and models. A new model joins the first experiment left."""
         experiments = self._experiments()
         known = {name for experiment in experiments for name in experiment.datasets}
         if unknown := [name for name in datasets if name not in known]:
@@ -105,11 +112,11 @@ class Suite(Options):
                 f"The suite has no data set '{unknown[0]}'. {suggestion(unknown[0], known)}"
             )
         new = [name for name in models if not any(name in each.models for each in experiments)]
-        kept = []
-        for number, each in enumerate(experiments):
+        kept: list[Experiment] = []
+        for each in experiments:
             own_data = [name for name in each.datasets if not datasets or name in datasets]
             own_models = [name for name in each.models if not models or name in models]
-            if own_data and (own_models := own_models + new * (number == 0)):
+            if own_data and (own_models := own_models + ([] if kept else new)):
                 kept.append(Experiment(datasets=own_data, models=own_models, sweep=each.sweep))
         return self.model_copy(
             update={"experiments": kept, "sweep": {}} if kept else {"experiments": [], "models": {}}
@@ -122,6 +129,23 @@ class Suite(Options):
         return self.model_copy(
             update={"datasets": {label: data}, "experiments": experiments, "sweep": {}}
         )
+
+    def _check_names(self) -> None:
+        experiments = self._experiments()
+        datasets = {name for each in experiments for name in each.datasets}
+        models = {name for each in experiments for name in each.models}
+        if unknown := sorted(self.metrics.keys() - datasets):
+            raise UsageError(
+                f"The suite has a metric for '{unknown[0]}', which is none of its data sets. "
+                f"{suggestion(unknown[0], datasets)}"
+            )
+        if self.reference is not None and self.reference not in models:
+            raise UsageError(
+                f"The suite's reference '{self.reference}' is none of its models. "
+                f"{suggestion(self.reference, models)}"
+            )
+        if any("seed" in each.sweep for each in experiments):
+            raise UsageError("A suite's seeds go in `seeds`, and not in a sweep.")
 
     def _experiments(self) -> list[Experiment]:
         return [
@@ -139,7 +163,9 @@ class Suite(Options):
                 each.datasets, each.models, itertools.product(*each.sweep.values())
             )
             for dataset, model, values in grid:
-                sweep = dict(zip(each.sweep, values, strict=True))
+                # An override is part of the label, so a quick trial never stands for the real run.
+                overrides = {k: v for k, v in settings.items() if k not in NOT_THE_RUN}
+                sweep = dict(zip(each.sweep, values, strict=True)) | overrides
                 own = self.models.get(model, {})
                 chosen = own.get("model", {})
                 named = {"plugin": model, **chosen} if isinstance(chosen, Mapping) else chosen

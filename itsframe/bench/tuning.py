@@ -1,7 +1,7 @@
 """A search for settings with Optuna. It is given the training and validation series alone."""
 
+import os
 from collections.abc import Callable, Iterator
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from optuna.distributions import (
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from itsframe.bench.planning import run_key
 from itsframe.config import Config, Layer, with_options
-from itsframe.errors import ItsframeError, UsageError
+from itsframe.errors import ItsframeError, UsageError, describe
 from itsframe.files import CONFIG, write_atomically
 from itsframe.harness.fitting import fit
 from itsframe.harness.scoring import outcome_of
@@ -89,12 +90,15 @@ def _study(
     config: Config, space: dict[str, BaseDistribution], data: Sourced, folder: Path
 ) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    if (folder / STUDY).exists():  # a kill or a full disk may have left half a line
+        os.truncate(folder / STUDY, (folder / STUDY).read_bytes().rfind(b"\n") + 1)
     storage = JournalStorage(JournalFileBackend(str(folder / STUDY), _Held()))
     study = optuna.create_study(storage=storage, study_name="tune", load_if_exists=True)
-    identity = sha256(repr([config.to_dict(), space, data.fingerprints()]).encode()).hexdigest()
+    identity = run_key(config, data.fingerprints() | {"space": repr(space)})
     if study.user_attrs.get("identity", identity) != identity:
         raise UsageError(
-            f"The search in {folder} is of other settings or data. Choose another --out."
+            f"The search in {folder} is of other settings or data, or other plugin versions. "
+            f"Choose another --out."
         )
     study.set_user_attr("identity", identity)
     return study
@@ -123,11 +127,11 @@ def _search(
         )
         try:
             error = _validation_error(with_options(config, trial.params), data)
-        except ItsframeError as failure:
+        except Exception as failure:
             if isinstance(failure, UsageError) and not done:
                 raise
             study.tell(trial, state=TrialState.FAIL)
-            tell(f"[{done + 1}/{trials}] {name}: FAILED with {shown}. {failure}")
+            tell(f"[{done + 1}/{trials}] {name}: FAILED with {shown}. {describe(failure)}")
         else:
             study.tell(trial, error)
             tell(

@@ -2,9 +2,11 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
@@ -44,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not be in the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        with _terminating_as_interrupt():
+            _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except ItsframeError as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         return error.exit_status
@@ -57,6 +60,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
     return 0
+
+
+@contextmanager
+def _terminating_as_interrupt() -> Iterator[None]:
+    """A job scheduler ends a command with SIGTERM, after which it must tidy up too."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _dispatch(tokens: list[str]) -> None:
@@ -93,6 +109,8 @@ def _dispatch(tokens: list[str]) -> None:
 
 def _unknown_flag(flag: str, known: list[str]) -> str:
     kind, dot, option = flag.removeprefix("--").partition(".")
+    if flag == "--data" and "FILES" in known:
+        return "This command takes its files with no flag before them."
     if not dot or kind not in (*KINDS, DATA):
         return f"There is no option {flag}. {suggestion(flag, known)}"
     # Compared without their shared prefix, which would make every one of them look near.

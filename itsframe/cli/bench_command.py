@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from itsframe.bench.suite import Suite, shipped
 from itsframe.cli.applying import require, tell
@@ -13,12 +13,18 @@ from itsframe.cli.flags import (
     Flag,
     command,
     data_flags,
-    first_pass,
     option_flags,
     words,
 )
-from itsframe.config import DATA, Settings, resolve
+from itsframe.config import DATA, resolve
 from itsframe.errors import ItsframeError, UsageError, printable
+from itsframe.files import MODEL
+from itsframe.registry import installed
+from itsframe.settings import Settings
+
+if TYPE_CHECKING:
+    from itsframe.bench.ledger import Ledger
+    from itsframe.bench.planning import Planned
 
 HELP = "Run whatever a suite of data sets, models and seeds still lacks, and rank the results."
 ON_OWN_DATA = ["cat", "cat_no_moment", "gru_d", "gru_interp", "ipn", "mtan"]
@@ -42,12 +48,11 @@ OWN_FLAGS = [
 
 def build(tokens: list[str]) -> Command:
     settings = [flag for flag in option_flags(None, Settings, {}, TRAINING) if flag.key != "seed"]
-    files = [path.expanduser() for path in first_pass([PLUGIN_FILES], tokens).get("plugin", [])]
     flags = [*OWN_FLAGS, PLUGIN_FILES._replace(group=RUN), *settings, *data_flags({})]
-    return command(flags, lambda typed: _bench(typed, files), HELP)
+    return command(flags, _bench, HELP)
 
 
-def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
+def _bench(typed: dict[str, Any]) -> None:
     require(
         typed,
         "bench SUITE --out DIR, or itsframe bench --data FILE --out DIR",
@@ -56,8 +61,8 @@ def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
     )
     own = {flag.key: typed.pop(flag.key, None) for flag in OWN_FLAGS}
     for name in "workers", "timeout":
-        if own[name] is not None and not own[name] > 0:
-            raise UsageError(f"--{name} must be more than 0.")
+        if own[name] is not None and not 0 < own[name] <= 1e7:
+            raise UsageError(f"--{name} must be more than 0, and at most 10 million.")
     suite = _suite(own, typed.pop(DATA, None))
     cells = suite.cells(typed)
 
@@ -75,12 +80,11 @@ def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
             raise UsageError(problem)
         todo = running.missing(planned, ledger)
         total = len({each.entry.key for each in planned})
-        tell([f"{suite.name} {suite.version}: {total - len(todo):,} of {total:,} runs are done."])
+        tell([f"{suite.name}: {total - len(todo):,} of {total:,} runs are done."])
         if own["dry_run"]:
             for entry, _, problem in todo:
                 print(printable(f"{entry}{f': cannot run. {problem}' if problem else ''}"))
             return
-        ledger.enter(each.entry for each in planned)
         workers = own["workers"] or max(
             _cores() // max(c.config.settings.threads for c in cells), 1
         )
@@ -89,7 +93,8 @@ def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
             if own["scheduler"]
             else backends.Local(workers)
         )
-        code = {path.name: path.read_bytes() for path in plugin_files}
+        _enter(ledger, planned, keep_models=own["keep_models"])
+        code = {str(path.absolute()): path.read_bytes() for path in installed().files.values()}
         terms = Terms(own["timeout"], bool(own["keep_models"]), code)
         failures = running.run_all(todo, ledger, backend, terms, lambda line: tell([line]))
 
@@ -103,6 +108,16 @@ def _bench(typed: dict[str, Any], plugin_files: list[Path]) -> None:
         raise ItsframeError(
             f"{failures} of {total} runs failed. The same command tries them again."
         )
+
+
+def _enter(ledger: "Ledger", planned: "list[Planned]", *, keep_models: bool) -> None:
+    entries = [each.entry for each in planned]
+    if replaced := ledger.enter(entries, {each.entry.key for each in planned if each.problem}):
+        first = f"{len(replaced):,} finished runs, such as {replaced[0]},"
+        tell([f"{first} had other settings or data. They stay on disk, but leave the report."])
+    finished = [ledger.place(entry.key) for entry in entries if ledger.has(entry.key)]
+    if keep_models and (bare := [place for place in finished if not (place / MODEL).exists()]):
+        tell([f"{len(bare):,} finished runs kept no model. To get one, delete its run: {bare[0]}"])
 
 
 def _suite(own: dict[str, Any], data: dict[str, Any] | None) -> Suite:

@@ -6,9 +6,10 @@ from pathlib import Path
 from cyclopts import Group
 
 from itsframe.cli.flags import PLUGIN_FILES, Flag, data_flags, option_flags
-from itsframe.config import DATA, PLUGIN, Layer, Settings
+from itsframe.config import DATA, PLUGIN, Layer
 from itsframe.records import CHOSEN
 from itsframe.registry import installed
+from itsframe.settings import Settings
 
 RUN = Group("Run", sort_key=0)
 TRAINING = Group("Training", sort_key=1)

@@ -1,6 +1,7 @@
 """Commands whose flags are worked out as they start, from the options of the chosen plugins."""
 
 import inspect
+import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import reduce
 from operator import or_
@@ -12,8 +13,9 @@ from cyclopts import App, Group, Parameter, Token
 
 from itsframe.config import DATA, PLUGIN, Layer, flag_name
 from itsframe.data_options import DataOptions
+from itsframe.errors import UsageError
 from itsframe.records import Options
-from itsframe.registry import register
+from itsframe.registry import installed, register
 
 Command = Callable[..., None]
 
@@ -71,8 +73,19 @@ def first_pass(flags: list[Flag], tokens: list[str]) -> dict[str, Any]:
 
 
 def load_plugin_files(tokens: list[str]) -> None:
-    for path in first_pass([PLUGIN_FILES], tokens).get("plugin", []):
+    paths = first_pass([PLUGIN_FILES], tokens).get("plugin", [])
+    if len({path.name for path in paths}) < len({path.resolve() for path in paths}):
+        raise UsageError(
+            "A plugin goes by its file's name, so no two --plugin files may share one."
+        )
+    for path in paths:
         register(path)
+
+
+def run_command_with(*words: object) -> str:
+    """A command to suggest, with the plugin files that this one has."""
+    plugins = (word for path in installed().files.values() for word in ("--plugin", path))
+    return shlex.join(map(str, ["itsframe", "run", *words, *plugins]))
 
 
 def command(flags: list[Flag], action: Callable[[dict[str, Any]], None], help: str) -> Command:

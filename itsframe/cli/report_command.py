@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from itsframe.cli.applying import FORCE, Output, require
 from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command
-from itsframe.config import Metric
 from itsframe.errors import printable
+from itsframe.settings import Metric
 
 HELP = "Rank the results in some folders, from bench or from single runs."
 FORMATS = {".txt": "table", ".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}

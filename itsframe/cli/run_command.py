@@ -1,7 +1,6 @@
 """`itsframe run`."""
 
 import json
-import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -13,9 +12,11 @@ from itsframe.cli.flags import (
     Flag,
     command,
     first_pass,
+    run_command_with,
 )
 from itsframe.cli.summary import print_summary
-from itsframe.config import Config, merge, read_toml, resolve
+from itsframe.config import Config, merge, resolve
+from itsframe.config_file import read_toml
 from itsframe.errors import UsageError
 from itsframe.files import CONFIG, RESULT
 
@@ -63,9 +64,7 @@ def _run(config: Config, out: Path | None, *, resume: bool, as_json: bool) -> No
             result = execute(config, out, resume=resume, progress=True).result
     except KeyboardInterrupt:
         if (out / CONFIG).exists():
-            print(
-                f"Go on with: itsframe run --resume --out {shlex.quote(str(out))}", file=sys.stderr
-            )
+            print(f"Go on with: {run_command_with('--resume', '--out', out)}", file=sys.stderr)
         raise
     print(f"Saved in {out}", file=sys.stderr)
     if as_json:

@@ -1,6 +1,5 @@
 """`itsframe tune`."""
 
-import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -8,8 +7,9 @@ from typing import Any
 
 from itsframe.cli.applying import require, tell
 from itsframe.cli.choosing import FILE_FLAGS, RUN, config_flags, plugin_flags
-from itsframe.cli.flags import Command, Flag, command, first_pass, words
-from itsframe.config import Layer, merge, normalise, read_toml, resolve
+from itsframe.cli.flags import Command, Flag, command, first_pass, run_command_with, words
+from itsframe.config import Layer, merge, normalise, resolve
+from itsframe.config_file import read_toml
 from itsframe.errors import UsageError
 from itsframe.files import CONFIG
 
@@ -69,4 +69,4 @@ def _tune(file: Layer, typed: dict[str, Any]) -> None:
             before, best = tune(config, fixed, data, trials, folder, lambda line: tell([line]))
         name, monitor = config.choices["model"].name, config.settings.monitor
         print(f"{name}: validation {monitor} {best:.4f}, from {before:.4f}. To test it:")
-        print(f"    itsframe run --config {shlex.quote(str(folder / CONFIG))}")
+        print(f"    {run_command_with('--config', folder / CONFIG)}")

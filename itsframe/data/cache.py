@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import lzma
 import shutil
 import tarfile
 import tempfile
@@ -21,7 +22,15 @@ from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
 from itsframe.files import cache_folder
 
-UNREADABLE = OSError, EOFError, ValueError, zipfile.BadZipFile, tarfile.TarError, zlib.error
+UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+)
 
 
 def cached(

@@ -8,12 +8,11 @@ from typing import Any
 import torch
 
 from itsframe.config import Config
-from itsframe.registry import plugin_versions
 
 
 def versions(config: Config) -> dict[str, str]:
     found = {name: version(name) for name in ("numpy", "scikit-learn", "torch")}
-    found |= plugin_versions(choice.package for choice in config.choices.values())
+    found |= config.versions
     return {"python": platform.python_version()} | dict(sorted(found.items()))
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from itsframe.config import Config, read_toml, resolve
+from itsframe.config import Config, resolve
+from itsframe.config_file import read_toml
 from itsframe.errors import UsageError
 from itsframe.files import CHECKPOINT, CONFIG, HISTORY, MODEL, PREDICTIONS, RESULT, write_atomically
 from itsframe.training import model_file

@@ -1,6 +1,7 @@
 """Read, split, fit, test and save: what `itsframe run` does."""
 
 import json
+import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
@@ -10,7 +11,8 @@ from typing import Any
 
 import torch
 
-from itsframe.config import Config, read_toml, resolve
+from itsframe.config import Config, resolve
+from itsframe.config_file import read_toml
 from itsframe.csv_text import to_csv
 from itsframe.data.columns import Floats
 from itsframe.data.series import SeriesSet
@@ -62,6 +64,8 @@ def run(
 
 def execute(config: Config, out: Path | None, *, resume: bool, progress: bool) -> Run:
     with folder.claim(out, config, resume=resume) if out else nullcontext():
+        if resume and progress and out and not (out / CHECKPOINT).exists():
+            print(f"{out} holds no checkpoint, so training starts afresh.", file=sys.stderr)
         device = choose_device(config.settings.device)
         for choice in config.choices.values():
             choice.record.load()  # a plugin that cannot load fails before any data is read
@@ -126,7 +130,9 @@ def _fit_and_test(
             reading=reading,
             tell=reporter.note,
             on_epoch=reporter.epoch,
-            checkpoint=Checkpoint(out / CHECKPOINT, fingerprints, device) if out else None,
+            checkpoint=Checkpoint(out / CHECKPOINT, fingerprints | config.versions, device)
+            if out
+            else None,
         )
     prepared = perf_counter() - seconds
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from itsframe.config import Config, read_toml, resolve
+from itsframe.config import Config, resolve
+from itsframe.config_file import read_toml
 from itsframe.data.dataset import Dataset
 from itsframe.data.series import SeriesSet
 from itsframe.data.splits import Split, checked

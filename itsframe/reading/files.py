@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from itsframe.data.cache import UNREADABLE
 from itsframe.errors import UsageError
@@ -76,13 +76,24 @@ class Walk:
                 if not path.is_dir():
                     yield from self._open(path)
                     continue
-                for inner in sorted(p for p in path.rglob("*") if p.is_file()):
+                for inner in self._within(path, {path.resolve()}):
                     elsewhere = others.intersection([inner.resolve(), *inner.resolve().parents])
                     if elsewhere - {path.resolve(), *path.resolve().parents}:
                         continue
                     if self._takes(str(inner), inner.relative_to(path).as_posix(), archives=True):
                         with _reading(str(inner)):
                             yield from self._open(inner)
+
+    def _within(self, folder: Path, entered: set[Path]) -> Iterator[Path]:
+        """Links are followed, but never into the same folder twice."""
+        for path in sorted(folder.iterdir()):
+            if path.is_file():
+                yield path
+            elif path.is_dir() and path.resolve() not in entered:
+                entered.add(path.resolve())
+                yield from self._within(path, entered)
+            else:
+                self.skipped.append(str(path))
 
     def _open(self, path: Path) -> Iterator[File]:
         if path.resolve() in self._seen:
@@ -100,7 +111,7 @@ class Walk:
                             f"{path}/{member.filename}", content.read(member.file_size)
                         )
         elif name.endswith(TARS):
-            with tarfile.open(path) as tar:
+            with tarfile.open(path, tarinfo=_SoundHeader) as tar:
                 for entry in tar:
                     check_expansion(str(path), entry.offset_data + entry.size, size)
                     if entry.isdir() or not self._takes(f"{path}/{entry.name}", entry.name):
@@ -110,6 +121,8 @@ class Walk:
                         yield self._file(f"{path}/{entry.name}", stream.read())
                     else:
                         self.skipped.append(f"{path}/{entry.name}")
+                while tar.fileobj and tar.fileobj.read(2**24):  # its checksum is at the very end
+                    check_expansion(str(path), tar.fileobj.tell(), size)
         else:
             self._allowance.spend(str(path), size)
             yield self._file(str(path), path.read_bytes())
@@ -129,7 +142,7 @@ class Walk:
             with _reading(name):
                 self._measure(name, io.BytesIO(content))
                 content = gzip.decompress(content)
-        return File(name, content, partial(self._allowance.spend, name))
+        return File(name, content, partial(self._allowance.spend, name, packed=len(content)))
 
     def _measure(self, name: str, packed: IO[bytes]) -> None:
         """A gzip file does not say how large it is, so it is first unpacked to nowhere."""
@@ -139,6 +152,19 @@ class Walk:
                 size += piece
                 self._allowance.spend(name, piece)
                 check_expansion(name, size, packed.tell())
+
+
+class _SoundHeader(tarfile.TarInfo):
+    """Left to itself, `tarfile` takes a damaged header for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(f"it is damaged or cut short ({error})") from None
 
 
 def _unzipped(name: str) -> PurePosixPath:

@@ -13,7 +13,14 @@ from itsframe.errors import UsageError, check_format_version
 from itsframe.files import RESULT, RESULT_VERSION
 from itsframe.report.commands import changes
 
-NEEDED = "config", "metrics", "fingerprints", "seconds", "parameters", "versions", "hardware"
+NEEDED = {
+    "config": ("model", "seed"),
+    "metrics": ("test",),
+    "fingerprints": ("data", "split"),
+    "seconds": ("train",),
+    "versions": (),
+    "hardware": ("gpu", "cpu", "threads", "cores"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ def _walk(folder: Path) -> Iterator[Found]:
     for name, inner, files in os.walk(folder):
         inner.sort()
         if INDEX in files and {".locks", "runs"} & set(inner):
-            inner.clear()
+            inner[:] = [other for other in inner if other not in (".locks", "runs")]
             ledger = Ledger(Path(name))
             yield from of_ledger(ledger, ledger.entries())
         elif RESULT in files:
@@ -65,8 +72,9 @@ def _read(path: Path) -> dict[str, Any]:
     except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"{path} is damaged: {error}. Delete it, and run it again.") from error
     check_format_version(result.get("format_version"), RESULT_VERSION, str(path))
-    if lacking := [key for key in NEEDED if key not in result]:
-        raise UsageError(f"{path} is not an itsframe result: it has no '{lacking[0]}'.")
+    for key, inner in NEEDED.items():
+        if not isinstance(result.get(key), dict) or not result[key].keys() >= set(inner):
+            raise UsageError(f"{path} is not an itsframe result: its '{key}' is not complete.")
     return result
 
 

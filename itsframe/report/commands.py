@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -37,8 +37,9 @@ def changes(config: Layer) -> dict[str, Any]:
     }
 
 
-def command(config: Layer) -> str:
+def command(config: Layer, packages: Iterable[str]) -> str:
     words = ["itsframe", "run"]
+    words += [word for name in packages if name.endswith(".py") for word in ("--plugin", name)]
     for key, value in changes(config).items():
         table, _, option = key.rpartition(".")
         flag = flag_name(table or None, option)

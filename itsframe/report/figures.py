@@ -1,25 +1,25 @@
 """A leaderboard's figures, at sizes and in colours that suit a paper."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from itsframe.config import LOWER_IS_BETTER
 from itsframe.drawing import STYLE, short
-from itsframe.report.ranking import Leaderboard, Row, Task, names
-from itsframe.report.statistics import Ranks
+from itsframe.report.ranking import Leaderboard, Task, names
+from itsframe.report.statistics import Estimate, Ranks
+from itsframe.settings import LOWER_IS_BETTER
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
 MARKERS = "osD^vPX<>"
 MOST_PANELS, MOST_MODELS, COLUMNS = 12, 24, 3
 
-Curves = dict[str, list[tuple[Any, Row]]]
+Curves = dict[str, list[tuple[Any, Estimate]]]
 
 
 def figures(board: Leaderboard) -> dict[str, tuple[str, Figure]]:
@@ -115,12 +115,14 @@ def _sweeps(board: Leaderboard) -> Iterator[tuple[str, str, str, Curves]]:
     """For each task and option that takes several values: its name, metric, option and curves."""
     panels: dict[tuple[str, str, str], Curves] = {}
     for task in board.tasks:
-        for row in filter(lambda row: row.rank, task.rows):
+        for row in task.rows:
+            if not (row.rank and row.estimate):
+                continue
             for option, value in row.entry.sweep.items():
                 rest = {name: other for name, other in row.entry.sweep.items() if name != option}
                 title, name = names(row.entry.model_copy(update={"sweep": rest}))
                 curves = panels.setdefault((title, task.metric, option), {})
-                curves.setdefault(name, []).append((value, row))
+                curves.setdefault(name, []).append((value, row.estimate))
     for (title, metric, option), curves in panels.items():
         if several := {name: points for name, points in curves.items() if len(points) > 1}:
             yield title, metric, option, several
@@ -129,25 +131,38 @@ def _sweeps(board: Leaderboard) -> Iterator[tuple[str, str, str, Curves]]:
 def _curves(sweeps: list[tuple[str, str, str, Curves]], looks: _Looks) -> Figure:
     figure, panels = _panels(len(sweeps))
     for axes, (title, metric, option, curves) in zip(panels, sweeps, strict=True):
-        numeric = all(
-            type(value) in (int, float) for points in curves.values() for value, _ in points
+        values: list[Any] = list(
+            dict.fromkeys(
+                value if _is_number(value) else str(value)
+                for points in curves.values()
+                for value, _ in points
+            )
         )
-        for name, points in itertools.islice(curves.items(), MOST_MODELS):
-            ordered = sorted(
+        numeric = all(map(_is_number, values))
+        if not numeric:
+            axes.set_xticks(range(len(values)), [short(str(value), 12) for value in values])
+        extent = max(values) - min(values) if numeric else len(values)
+        shown = list(curves.items())[:MOST_MODELS]
+        for number, (name, points) in enumerate(shown):
+            # A little apart, so that no interval hides another.
+            shift = extent * min(0.01, 0.06 / len(shown)) * (number - (len(shown) - 1) / 2)
+            placed = sorted(
                 (
-                    (v if numeric else short(str(v), 12), row.estimate)
-                    for v, row in points
-                    if row.estimate
-                ),
-                key=lambda pair: pair[0],
+                    value if numeric else list(map(str, values)).index(str(value)),
+                    estimate.mean,
+                    estimate.margin or 0,
+                )
+                for value, estimate in points
             )
-            places, means, margins = zip(
-                *((v, e.mean, e.margin or 0) for v, e in ordered), strict=True
-            )
-            axes.errorbar(places, means, margins, label=name, **looks[name])
+            places, means, margins = np.array(placed).T
+            axes.errorbar(places + shift, means, margins, label=name, **looks[name])
         axes.set(xlabel=short(option), ylabel=metric)
         axes.set_title(short(title, 34), size=9)
     return _finish(figure)
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
 
 
 def _ranks(ranks: Ranks) -> Figure:

@@ -2,18 +2,19 @@
 
 from bisect import bisect_left
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
 
 from itsframe.bench.ledger import Entry
-from itsframe.config import DATA, LOWER_IS_BETTER, NOT_THE_RUN, without_paths
+from itsframe.config import DATA, identity
 from itsframe.errors import UsageError, suggestion
 from itsframe.report.collecting import Found
 from itsframe.report.commands import command
 from itsframe.report.statistics import Estimate, Ranks
+from itsframe.settings import LOWER_IS_BETTER
 
 LIBRARIES = "python", "numpy", "scikit-learn", "torch"  # these may differ from machine to machine
 
@@ -42,12 +43,16 @@ class Row:
 
     @property
     def parameters(self) -> int | None:
-        return self.results[0]["parameters"] if self.results else None
+        return self.results[0].get("parameters") if self.results else None
 
     @property
     def command(self) -> str:
         seeds = [seed for seed, run in sorted(self.runs.items()) if run.result]
-        return f"{command(self.results[0]['config'])} --seed {seeds[0]}" if seeds else ""
+        return (
+            f"{command(self.results[0]['config'], self.results[0]['versions'])} --seed {seeds[0]}"
+            if seeds
+            else ""
+        )
 
     @property
     def remark(self) -> str:
@@ -87,7 +92,7 @@ class Leaderboard:
         cls, found: list[Found], metric: str | None, reference: str | None, split: str = "test"
     ) -> Self:
         tasks: dict[str, dict[str, Row]] = {}
-        for run in found:
+        for run in _without_common_options(found):
             name, model = names(run.entry)
             _add(tasks.setdefault(name, {}).setdefault(model, Row(model, run.entry)), run, name)
         models = {name for rows in tasks.values() for name in rows}
@@ -97,10 +102,19 @@ class Leaderboard:
             )
         ranked = []
         for name, rows in tasks.items():
-            first = next(iter(rows.values())).entry
-            ranked.append(task := Task(name, metric or first.metric, list(rows.values())))
+            entries = [row.entry for row in rows.values()]
+            if len(own := {entry.metric for entry in entries if entry.suite}) > 1 and not metric:
+                raise UsageError(
+                    f"The suites rank '{name}' by {' and '.join(sorted(own))}. Choose with "
+                    f"--metric."
+                )
+            ranked.append(
+                task := Task(name, metric or min(own, default="accuracy"), list(rows.values()))
+            )
             _check_comparable(task)
-            _rank(task, split, rows.get(reference or first.reference or ""))
+            wanted = reference or next(filter(None, (entry.reference for entry in entries)), "")
+            variants = [row for row in rows.values() if row.entry.model == wanted]
+            _rank(task, split, rows.get(wanted) or (variants[0] if len(variants) == 1 else None))
         return cls(ranked, _mean_ranks(ranked), split)
 
     @property
@@ -135,6 +149,22 @@ def names(entry: Entry) -> tuple[str, str]:
     return both[True], both[False]
 
 
+def _without_common_options(found: list[Found]) -> list[Found]:
+    """A setting that every model has, such as one typed for the whole suite, names none of them."""
+    first = found[0].entry.sweep
+    common = {
+        k
+        for k in first
+        if not _is_of_data(k) and all(run.entry.sweep.get(k) == first[k] for run in found)
+    }
+
+    def relabelled(run: Found) -> Found:
+        sweep = {option: value for option, value in run.entry.sweep.items() if option not in common}
+        return replace(run, entry=run.entry.model_copy(update={"sweep": sweep}))
+
+    return list(map(relabelled, found)) if common else found
+
+
 def _add(row: Row, run: Found, task: str) -> None:
     other = (
         next((known for known in row.runs.values() if known.result), None) if run.result else None
@@ -142,7 +172,8 @@ def _add(row: Row, run: Found, task: str) -> None:
     if other and _recipe(other) != _recipe(run):
         raise UsageError(
             f"'{row.name}' on '{task}' has other settings or versions in {run.place} than in "
-            f"{other.place}, so they cannot be pooled. Give one of them another name in its suite."
+            f"{other.place}, so they cannot be pooled. Run all its seeds again, or give one of "
+            f"them another name in its suite."
         )
     known = row.runs.get(run.entry.seed)
     if known and known.result and run.result and known.fingerprints != run.fingerprints:
@@ -153,11 +184,7 @@ def _add(row: Row, run: Found, task: str) -> None:
 
 def _recipe(run: Found) -> Any:
     assert run.result is not None
-    config = {
-        k: v
-        for k, v in without_paths(run.result["config"]).items()
-        if k not in ("seed", *NOT_THE_RUN)
-    }
+    config = identity(run.result["config"]) | {"seed": None}
     return config, {k: v for k, v in run.result["versions"].items() if k not in LIBRARIES}
 
 

@@ -64,17 +64,22 @@ class Checkpoint:
             contents, tensors = unseal(self._path, "checkpoint", FORMAT_VERSION)
         except UsageError as error:
             raise UsageError(f"{error}\nDelete it to train from the start.") from error
-        if contents["fingerprints"] != self._fingerprints:
+        stored, now = contents["fingerprints"], self._fingerprints
+        if changed := [name for name in {**stored, **now} if stored.get(name) != now.get(name)]:
             raise UsageError(
-                f"The data has changed since {self._path} was written, so training cannot go on "
-                "from there. Restore the data, or start again with another --out."
+                f"The {changed[0] if changed[0] in ('data', 'split') else f'plugin {changed[0]}'} "
+                f"has changed since {self._path} was written, so training cannot go on from there. "
+                "Restore it, or start again with another --out."
             )
 
         def part(name: str) -> dict[str, Tensor]:
             own = (key.partition("/") for key in tensors)
             return {key: tensors[f"{name}/{key}"] for owner, _, key in own if owner == name}
 
-        load_state(model, part("model"))
+        try:
+            load_state(model, part("model"))
+        except RuntimeError as error:
+            raise UsageError(f"{self._path} does not fit a plugin as it is now: {error}") from error
         for name, tensor in optimiser.tensors().items():
             tensor.copy_(tensors[f"optimiser/{name}"])
         torch.set_rng_state(tensors["random/cpu"])

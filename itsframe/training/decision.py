@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit, log_softmax, logit, softmax
 
-from itsframe.config import Settings
 from itsframe.data.classes import positive_class
 from itsframe.data.columns import Floats, Indices
 from itsframe.errors import UsageError
+from itsframe.settings import Settings
 
 TEMPERATURES = np.geomspace(1 / 32, 32, 201)
 MOST_CELLS = 200_000  # of the validation logits, which are plenty to fit one number on

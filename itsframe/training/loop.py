@@ -8,12 +8,12 @@ from copy import deepcopy
 import numpy as np
 import torch
 
-from itsframe.config import Settings
 from itsframe.errors import TrainingError
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses, components
 from itsframe.nn.model import Model
 from itsframe.nn.store import Store
+from itsframe.settings import Settings
 from itsframe.training import metrics
 from itsframe.training.checkpoint import Checkpoint, EpochRecord, History
 from itsframe.training.decision import Decision

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import lazy_loader
 import numpy as np
 
-from itsframe.config import LOWER_IS_BETTER, Metric
 from itsframe.data.columns import Floats, Indices, Texts
 from itsframe.errors import UsageError
+from itsframe.settings import LOWER_IS_BETTER, Metric
 
 # They take over a second to import, and training can start without them.
 sklearn, scipy = lazy_loader.load("sklearn"), lazy_loader.load("scipy")

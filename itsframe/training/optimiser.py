@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from itsframe.config import Settings
+from itsframe.settings import Settings
 
 
 class Optimiser:

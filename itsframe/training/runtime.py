@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
-from itsframe.config import Settings
 from itsframe.errors import UsageError
+from itsframe.settings import Settings
 
 
 def choose_device(name: str) -> torch.device:
