@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from itsframe_plugins.models.statistics import statistics
 
 import itsframe
 import literal
@@ -22,10 +21,12 @@ from helpers import (
     untrained,
     whole_batch,
 )
-from itsframe import Batch, Classifier, Profile, Schedule, Timeline, UsageError
+from itsframe import Batch, Schedule, UsageError
 from itsframe.config import resolve
-from itsframe.harness.fitting import prepare
+from itsframe.harness.fitting import fit
 from itsframe.registry import installed
+from itsframe_plugins.models.boosted import STATISTICS
+from itsframe_plugins.pools import Pools
 
 IMPUTERS, TRANSITIONS = (installed().names(kind) for kind in ("imputer", "transition"))
 OTHER_PARTS = [
@@ -87,11 +88,7 @@ def test_a_fast_scan_equals_stepping(transition):
     timeline = Schedule(99, at_observations=True)(batch)
     assert not timeline.active.all()
     features = torch.randn(*timeline.time.shape, 3, requires_grad=True)
-    # The first step is never padding, and it gives the state its full form.
-    first = part(part.initial(batch), next(timeline.steps(features)))
-    start = Timeline(batch, timeline.time)
-    start.active = timeline.active.index_fill(1, torch.tensor(0), False)
-    state = itsframe.Transition.scan(part, first, features, start)
+    state = itsframe.Transition.scan(part, part.initial(batch), features, timeline)
     scanned = part.read(part.scan(part.initial(batch), features, timeline))
     assert_same_with_gradients(scanned, part.read(state), [features, *part.parameters()])
 
@@ -147,7 +144,7 @@ def test_cat_sees_an_imputer_alike_with_and_without_tables(imputer):
 
 def test_statistics_equal_numpys():
     batch = whole_batch(random_series(6))
-    found = statistics(batch, 0.25, 0.75)
+    found = Pools(batch, 0.25, 0.75).stack(*STATISTICS)
     for row, (column, name) in itertools.product(range(6), enumerate(batch.store.profile.channels)):
         times, values = observed(batch, row, name)
         t, x = (a[(times >= 0.25) & (times <= 0.75)] for a in (times, values))
@@ -195,9 +192,8 @@ def test_a_classical_model_learns_and_is_seeded(model, classes):
 @pytest.mark.parametrize("model", ["boosted", "minirocket"])
 def test_validation_sets_how_sure_a_classical_model_is(model):
     def confidence(labels):
-        classifier = Classifier.untrained(resolve({"model": model}), Profile.fit(train), CPU)
-        validation = classifier.store(replace(separable(1, 2), labels=np.array(labels * 45)))
-        prepare(classifier, classifier.store(train), validation)
+        validation = replace(separable(1, 2), labels=np.array(labels * 45))
+        classifier = fit(resolve({"model": model}), CPU, train, validation).classifier
         return classifier.predict_proba(train).max(axis=1).mean()
 
     train = separable(0, 2)

@@ -158,6 +158,7 @@ def test_missing_codes_and_valid_ranges():
     series, told = read(text, missing=["-99.99", "hr=0", "lost"], range="ph=:8")
     assert observations(series) == {"data": {"pH": [(1, 0), (3, 7.4)]}}
     assert "3 of hr, 1 of pH" in told
+    assert found("time,channel,value\n1,a,-1\n1,b,5\n", missing=-1) == {"data": {"b": [(1, 5)]}}
 
 
 def test_each_channel_of_a_wide_table_can_have_an_uncertainty():

@@ -191,7 +191,7 @@ def test_cat_learns_to_find_a_short_signal():
     assert cat.result["metrics"]["test"]["accuracy"] > 0.9
 
     batch = itsframe.Batch(cat.classifier.store(cat.test), torch.arange(len(cat.test)))
-    moments = cat.classifier.model.roll(batch).moments[1:].numpy()
+    moments = cat.classifier.model.roll(batch).moments[1:].detach().numpy()
     centre = (cat.test.notes["signal_start"] + cat.test.notes["signal_end"]) / 2
 
     def nearest_miss(moments):

@@ -207,7 +207,9 @@ def _survives(rig: Rig, series: list[Channels]) -> None:
 
 def _trained(rig: Rig, **settings: object) -> Classifier:
     config = rig.config(**SHORT_FIT | settings)
-    return fit(config, CPU, labelled(generate(TRAINING_SERIES)), None).classifier
+    # The best epoch is kept, as at this learning rate a sound component may later diverge.
+    train, validation = labelled(generate(TRAINING_SERIES)), labelled(generate(12, seed=2))
+    return fit(config, CPU, train, validation).classifier
 
 
 def _reloaded(classifier: Classifier) -> Classifier:

@@ -10,6 +10,7 @@ from itsframe.errors import UsageError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Texts = NDArray[Any]
 """NumPy text; or Python strings, which many windows can share."""
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from itsframe.data.columns import Floats, Indices, as_floats, firsts, lexical_key, narrowest
+from itsframe.data.columns import Floats, Indices, Mask, as_floats, firsts, lexical_key, narrowest
 from itsframe.errors import UsageError
 
 BLOCK = 2**17  # observations worked on at once: temporaries then stay small, and in the cache
@@ -97,7 +97,7 @@ class Recordings:
         shifts = np.repeat(self.offsets[recordings] - offsets[:-1], lengths)
         return self.pick(np.arange(offsets[-1]) + shifts, offsets)
 
-    def where(self, kept: NDArray[np.bool_]) -> Self:
+    def where(self, kept: Mask) -> Self:
         """The same recordings, with only some of their observations."""
         rows = np.flatnonzero(kept)
         return self.pick(rows, rows.searchsorted(self.offsets))

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats
+from itsframe.data.columns import Floats, Mask
 from itsframe.data.series import SeriesSet
 from itsframe.data.windows import Track
 from itsframe.errors import UsageError
 from itsframe.reading import samples
 from itsframe.reading.annotations import Annotations
+from itsframe.reading.cleaning import Cleaner
 from itsframe.reading.covariates import Covariates
 from itsframe.reading.cuts import EDGES, Cuts, read_cuts
 from itsframe.reading.doubts import check_midnight, check_patterns, without_totals
@@ -47,7 +48,7 @@ class Assembly:
         self.columns, self._open_labels = table.names, open_labels
         named = [roles.named[role] for role in ("value", "uncertainty") if role in roles.named]
         numeric = [*named, *roles.time, *roles.static, *roles.measured, *roles.uncertain.values()]
-        self.values = ValueParser(context, self._numbers(table, numeric))
+        self.values = ValueParser(context, self._numbers(table, numeric), Cleaner(context.options))
         self.times = TimeParser(self.values.numbers, context)
 
     def read(self, positive: str | None) -> Reading:
@@ -86,7 +87,7 @@ class Assembly:
         series = replace(series, layout=layout)
         return Reading(series, layout, context.notes, self.clock, track, border)
 
-    def _times_and_ids(self) -> tuple[Floats, NDArray[np.bool_]]:
+    def _times_and_ids(self) -> tuple[Floats, Mask]:
         """Each row's time, and whether it is a line of totals."""
         context, table, roles = self.context, self.table, self.roles
         trained = context.trained.clock if context.trained else None
@@ -125,7 +126,7 @@ class Assembly:
         whole: SeriesSet,
         cuts: Cuts,
         time: Floats,
-        outside: NDArray[np.bool_],
+        outside: Mask,
         positive: str | None,
     ) -> tuple[SeriesSet, Track | None]:
         if len(np.unique(cuts.recording)) < len(cuts.recording):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats, Indices, is_text
+from itsframe.data.columns import Floats, Indices, Mask, is_text
 from itsframe.data.counting import by_channel
 from itsframe.errors import UsageError
 from itsframe.reading.identity import per_recording
@@ -29,19 +29,14 @@ class Covariates:
     """When each was first recorded. A series that ends before then must not see it."""
     untimed: list[str] = field(default_factory=list)
 
-    def add_column(
-        self, column: Column, time: Floats | None, dropped: NDArray[np.bool_] | None
-    ) -> None:
+    def add_column(self, column: Column, time: Floats | None, dropped: Mask | None) -> None:
         trained = self.parser.context.trained
         if (name := trained.covariate(column.name) if trained else column.name) is None:
             return
         codes = (
             np.zeros(len(column.cells), np.int32) if dropped is None else -dropped.astype(np.int32)
         )
-        numbers, categories = self.parser.parse(
-            column, single := Codes([name], codes), unlimited=True
-        )
-        self.parser.drop_invalid(numbers, single)
+        numbers, categories = self.parser.parse(column, Codes([name], codes), most_words=np.inf)
         values = numbers if categories is None else categories.codes
         known = (~np.isnan(numbers) if categories is None else values != NOTHING) & (codes == 0)
         found = per_recording(column, self.ids, values, known, ONE_VALUE)

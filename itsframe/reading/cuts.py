@@ -4,9 +4,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats, Indices
+from itsframe.data.columns import Floats, Indices, Mask
 from itsframe.errors import UsageError
 from itsframe.lengths import OWN_UNITS, Length
 from itsframe.reading.clock import Clock
@@ -26,7 +25,7 @@ class Cuts(NamedTuple):
     until: Floats
     label_row: Indices | None
 
-    def rows_outside(self, ids: Codes, time: Floats) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    def rows_outside(self, ids: Codes, time: Floats) -> tuple[Mask, Mask]:
         """The rows that are too early for every series of their recording, and those too late."""
         masks = []
         for edges, sign in (self.since, -1), (self.until, 1):

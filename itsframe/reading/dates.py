@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats
+from itsframe.data.columns import Floats, Mask
 from itsframe.reading.numbers import NO_VALUE
 from itsframe.reading.table import Column
 
@@ -53,14 +53,14 @@ class Distinct:
         self.texts = texts
         self.given = ~pc.is_in(texts, NO_VALUE).to_numpy(zero_copy_only=False)
 
-    def match(self, pattern: str) -> NDArray[np.bool_]:
+    def match(self, pattern: str) -> Mask:
         self._parts = pc.extract_regex(self.texts, pattern)
         return self._parts.is_valid().to_numpy(zero_copy_only=False)
 
     def text(self, group: str) -> pa.Array:
         return pc.struct_field(self._parts, group).fill_null("")
 
-    def holds(self, group: str, pattern: str = ".") -> NDArray[np.bool_]:
+    def holds(self, group: str, pattern: str = ".") -> Mask:
         return pc.match_substring_regex(self.text(group), pattern).to_numpy(zero_copy_only=False)
 
     def number(self, group: str) -> Floats:
@@ -70,7 +70,7 @@ class Distinct:
         digits = pc.if_else(pc.match_substring_regex(text, r"^\d"), text, "0")
         return digits.cast(pa.float64()).to_numpy() + month + 1
 
-    def require(self, sound: NDArray[np.bool_], problem: str) -> None:
+    def require(self, sound: Mask, problem: str) -> None:
         if (bad := self.given & ~sound).any():
             raise self._column.refuse(np.r_[bad, False][self._codes].argmax(), problem)
 

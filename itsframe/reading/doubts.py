@@ -3,9 +3,8 @@
 from collections.abc import Collection
 
 import numpy as np
-from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats
+from itsframe.data.columns import Floats, Mask
 from itsframe.errors import UsageError, suggestion
 from itsframe.reading.dates import DAY
 from itsframe.reading.layout import Context
@@ -19,7 +18,7 @@ LEAST_WRAP = 16 * 3600
 MANY_REPEATS = 0.1
 
 
-def without_totals(ids: Codes, time: Floats, context: Context) -> tuple[Codes, NDArray[np.bool_]]:
+def without_totals(ids: Codes, time: Floats, context: Context) -> tuple[Codes, Mask]:
     """The ids less a spreadsheet's summary lines, which have no time; and the rows of those."""
     names: list[str | None] = list(ids.names)
     rows = np.zeros(len(time), bool)

@@ -8,6 +8,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
+from itsframe.data.columns import Mask
 from itsframe.errors import UsageError
 from itsframe.reading.layout import Context
 from itsframe.reading.names import PARTS, plain
@@ -16,17 +17,14 @@ from itsframe.reading.texts import NOTHING, Codes, read_codes
 
 
 def read_ids(table: Table, column: str | None, context: Context) -> Codes:
-    files = file_names(table.parts)
+    files = Codes(file_names(table.parts), table.per_row(range(len(table.parts))))
     if column is None:
-        return Codes(files, table.per_row(range(len(files))))
+        return files
     ids = read_codes(table[column])
     if context.options.ids == "shared":
         return ids
-    pairs = table.per_row(range(len(files))).astype(np.int64) * len(ids.names) + ids.codes
-    distinct, codes = np.unique(pairs[ids.codes != NOTHING], return_inverse=True)
-    ids.codes[ids.codes != NOTHING] = codes
-    both = (divmod(pair, len(ids.names)) for pair in distinct.tolist())
-    return Codes([f"{files[file]}/{ids.names[code]}" for file, code in both], ids.codes)
+    pairs, codes = files.paired(ids)
+    return Codes([f"{files.names[file]}/{ids.names[own]}" for file, own in pairs], codes)
 
 
 def file_names(parts: Sequence[Part]) -> list[str]:
@@ -104,7 +102,7 @@ def per_recording(
 
 
 def one_each(
-    ids: Codes, values: NDArray[Any], known: NDArray[np.bool_], nothing: Any
+    ids: Codes, values: NDArray[Any], known: Mask, nothing: Any
 ) -> tuple[NDArray[Any], tuple[int, int] | None]:
     """Each recording's first known value; and two rows that disagree, if any do."""
     known = known & (ids.codes != NOTHING)

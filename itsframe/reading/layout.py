@@ -49,6 +49,10 @@ class Layout(BaseModel, frozen=True):
         return self._static.get(name) or self._static.get(folded(name))
 
     @cached_property
+    def event_set(self) -> frozenset[str]:
+        return frozenset(self.events)
+
+    @cached_property
     def _channels(self) -> dict[str, str]:
         return _spellings([*self.channels, *self.categorical])
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats
+from itsframe.data.columns import Floats, Mask
 from itsframe.errors import UsageError
 from itsframe.reading.table import Column
 
@@ -30,7 +29,7 @@ GRAMMARS = {
 
 class Numbers(NamedTuple):
     values: Floats
-    words: NDArray[np.bool_] | None = None
+    words: Mask | None = None
     """The cells that hold text and no number, if any do. Their values are NaN."""
 
 

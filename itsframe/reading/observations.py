@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from itsframe.data.columns import Floats, Indices
+from itsframe.data.columns import Floats, Indices, Mask
 from itsframe.data.recordings import Recordings
 from itsframe.errors import UsageError
 from itsframe.reading.covariates import Covariates
@@ -20,8 +19,6 @@ from itsframe.reading.values import ValueParser, Values
 
 MOST_CHANNELS = 100_000
 NO_ID = "cannot be an id, but the row holds data. Give every row its id."
-
-Mask = NDArray[np.bool_]
 
 
 class Entries(NamedTuple):
@@ -106,7 +103,6 @@ class Observer:
         else:
             values = Values(np.full(table.rows, np.nan))
         self.parser.mark_events(values, channels)
-        self.parser.drop_invalid(values.numbers, channels)
         entries = self._entries(column, channels, values, named.get("uncertainty"))
         table.release(named["channel"], named.get("value"), named.get("uncertainty"))
         return entries
@@ -124,7 +120,6 @@ class Observer:
                 dates.append(given)
                 continue
             values = self.parser.parse(column, channels := Codes([name], codes))
-            self.parser.drop_invalid(values.numbers, channels)
             found = self._entries(column, channels, values, self.roles.uncertain.get(given))
             rows = np.flatnonzero(~np.isnan(found.value))
             errors = (
@@ -157,17 +152,11 @@ class Observer:
             self._take_untimed(column, channels, values, untimed, timed=given & ~untimed)
             numbers[untimed] = np.nan
         if categories is not None:
-            rows = np.flatnonzero((categories.codes != NOTHING) & ~untimed)
-            pairs = (
-                channels.codes[rows].astype(np.int64) * len(categories.names)
-                + categories.codes[rows]
-            )
-            distinct, codes = np.unique(pairs, return_inverse=True)
-            check_channel_count(len(distinct))
-            both = (divmod(pair, len(categories.names)) for pair in distinct.tolist())
-            names = [f"{channels.names[a]}={categories.names[b]}" for a, b in both]
-            merged = channels.codes.copy()
-            merged[rows], numbers[rows] = len(channels.names) + codes, 1
+            pairs, codes = channels.paired(categories)
+            check_channel_count(len(pairs))
+            names = [f"{channels.names[a]}={categories.names[b]}" for a, b in pairs]
+            numbers[rows := (codes != NOTHING) & ~untimed] = 1
+            merged = np.where(rows, len(channels.names) + codes, channels.codes)
             channels = Codes([*channels.names, *names], merged)
         uncertainty = self.parser.numbers.strictly(self.table[errors]) if errors else None
         return Entries(slice(None), channels, numbers, uncertainty)
@@ -179,10 +168,8 @@ class Observer:
         if trained := self.context.trained:
             static = [trained.covariate(name) is not None for name in channels.names]
         else:
-            static = (
-                np.bincount(channels.codes[timed], minlength=len(channels.names)) == 0
-            ).tolist()
-        is_static = look_up(static, channels.codes, False)
+            static = (channels.tally(timed) == 0).tolist()
+        is_static = channels.rows_of(static)
         self.covariates.add_untimed(column, np.flatnonzero(untimed & is_static), channels, values)
         if (lost := untimed & ~is_static).any():
             first = place(column.parts, lost.argmax())

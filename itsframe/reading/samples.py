@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from itsframe.data.classes import positive_class
-from itsframe.data.columns import Floats, firsts, lexical_key
+from itsframe.data.columns import Floats, Mask, firsts, lexical_key
 from itsframe.data.counting import contents
 from itsframe.data.recordings import Recordings
 from itsframe.data.series import SeriesSet
@@ -38,7 +37,7 @@ def windows(
     context: Context,
     ids: Codes,
     time: Floats,
-    outside: NDArray[np.bool_],
+    outside: Mask,
     clock: Clock,
     labels: tuple[Track, list[str]] | None,
     positive: str | None,
@@ -65,7 +64,7 @@ def windows(
     return cut
 
 
-def _distinct_times(ids: Codes, time: Floats, outside: NDArray[np.bool_]) -> list[Any]:
+def _distinct_times(ids: Codes, time: Floats, outside: Mask) -> list[Any]:
     kept = ~outside & ~np.isnan(time) & (ids.codes != NOTHING)
     places = np.sort(lexical_key(ids.codes[kept], time[kept]), kind="stable")
     places = places[firsts(places)]

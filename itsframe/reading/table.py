@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from itsframe.data.columns import Mask
 from itsframe.errors import UsageError
 from itsframe.reading.names import folded, listed
 from itsframe.reading.reader import Sheet, check_columns
@@ -50,6 +51,10 @@ class Column:
         if not pa.types.is_dictionary(self.cells.type):
             return self
         return replace(self, cells=self.cells.cast(self.cells.type.value_type))
+
+    def only(self, rows: Mask) -> "Column":
+        """With every other cell empty."""
+        return replace(self, cells=pc.if_else(pa.array(rows), self.cells, None))
 
     def refuse(self, row: Any, problem: str) -> UsageError:
         """`problem` goes on from the cell's value, as in "is not a number."."""

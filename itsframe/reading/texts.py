@@ -1,6 +1,6 @@
 """Columns of names: ids, channels, labels and categories. 007 stays 007."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from itsframe.data.columns import Mask
 from itsframe.reading.table import Column
 
 # Narrower than for numbers: "None" or "-" may well be a class.
@@ -30,6 +31,22 @@ class Codes(NamedTuple):
         new = [NOTHING if name is None else place.setdefault(name, len(place)) for name in names]
         unchanged = new == list(range(len(new)))
         return Codes(list(place), self.codes if unchanged else look_up(new, self.codes, NOTHING))
+
+    def rows_of(self, chosen: Iterable[Any]) -> Mask:
+        """From whether each name is chosen to whether each row is."""
+        return look_up(chosen, self.codes, False)
+
+    def tally(self, rows: Mask) -> NDArray[Any]:
+        """How many of these rows each name has."""
+        return np.bincount(self.codes[rows] + 1, minlength=len(self.names) + 1)[1:]
+
+    def paired(self, other: "Codes") -> tuple[list[tuple[int, int]], NDArray[np.int32]]:
+        """The pairs of codes that occur, and each row's place among them, or `NOTHING`."""
+        rows = (self.codes != NOTHING) & (other.codes != NOTHING)
+        both = self.codes[rows].astype(np.int64) * len(other.names) + other.codes[rows]
+        codes = np.full(len(rows), NOTHING, np.int32)
+        distinct, codes[rows] = np.unique(both, return_inverse=True)
+        return [divmod(pair, len(other.names)) for pair in distinct.tolist()], codes
 
     def texts(self) -> NDArray[Any]:
         return np.array([*self.names, ""], object)[self.codes]

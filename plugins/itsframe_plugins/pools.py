@@ -56,8 +56,8 @@ class Pools:
         return self._seen.value - self.mean[self._segment]
 
     def _value(self, index: Tensor) -> Tensor:
-        values = torch.nn.functional.pad(self._seen.value, (0, 1), value=torch.nan)
-        return values[index.where(self.count > 0, -1)]
+        values = torch.cat([self._seen.value.new_full((1,), torch.nan), self._seen.value])
+        return values.take((index + 1) * (self.count > 0))
 
     def _reduce(self, column: Tensor, how: str) -> Tensor:
         empty = column.new_full(self.count.shape, torch.nan)
