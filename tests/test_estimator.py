@@ -105,3 +105,12 @@ def test_series_marked_for_testing_are_not_trained_on():
             quick(epochs=1).fit(each).predict_proba(FRAME) for each in (frame, spoiled)
         )
     assert np.array_equal(first, second)
+
+
+def test_new_series_need_the_table_of_labels_only_for_covariates():
+    bare, table = FRAME.drop(columns="label"), FRAME.groupby("id", as_index=False).label.first()
+    new, table = bare.assign(id="new" + bare.id), table.assign(age=np.arange(40) // 2)
+    assert len(quick(epochs=1, data={"labels": table}).fit(bare).predict(new)) == 40
+    model = quick(epochs=1, data={"labels": table, "static": "age"}).fit(bare)
+    theirs = model.predict_proba(new, labels=table.assign(id="new" + table.id))
+    assert np.array_equal(theirs, model.predict_proba(bare))

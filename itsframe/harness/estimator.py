@@ -132,12 +132,13 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, self.history_ = self.classifier_.classes_, history.epochs
         return self
 
-    def predict_proba(self, X: Any) -> Floats:  # noqa: N803
-        series = self._read(X)
+    def predict_proba(self, X: Any, **options: Any) -> Floats:  # noqa: N803
+        """`options` are for reading, such as `labels`: a table of the new series' covariates."""
+        series = self._read(X, **options)
         return self.classifier_.predict_proba(series)
 
-    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        series = self._read(X)
+    def predict(self, X: Any, **options: Any) -> NDArray[Any]:  # noqa: N803
+        series = self._read(X, **options)
         return self.classifier_.predict(series)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # noqa: N803
@@ -156,17 +157,15 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             file, model_file.encode(self.classifier_), None if overwrite else "overwrite=True"
         )
 
-    def _read(self, X: Any) -> SeriesSet:  # noqa: N803
+    def _read(self, X: Any, **options: Any) -> SeriesSet:  # noqa: N803
         check_is_fitted(self)
-        params = self.get_params(deep=False)
-        table = (
-            (params["data"] or {}).get("labels")
-            if self.classifier_.layout.options.get("time")
-            else None
-        )
-        return self.classifier_.read(
-            X, **({} if isinstance(X, SeriesSet) else {"axes": params["axes"], "labels": table})
-        )
+        params, layout = self.get_params(deep=False), self.classifier_.layout
+        if isinstance(X, SeriesSet):
+            return X
+        # The table of labels is read again only if it may also give inputs.
+        needed = layout.cut_columns or layout.options.get("static")
+        table = (params["data"] or {}).get("labels") if needed else None
+        return self.classifier_.read(X, **{"axes": params["axes"], "labels": table} | options)
 
 
 def _per_series(given: Any, series: SeriesSet, name: str) -> NDArray[Any]:
