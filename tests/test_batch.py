@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import literal
 from helpers import labelled, observed, random_channels, random_series, whole_batch
 from itsframe import Batch, Profile, Recordings, SeriesSet, Timeline
+from itsframe.nn.store import FEWEST_TO_MERGE
 
 seeds = st.integers(0, 10**6)
 
@@ -126,3 +127,12 @@ def test_a_table_is_the_same_within_and_past_the_budget(budget, stored):
     batch = Batch(store, torch.tensor([299, 3, 3]))
     assert (batch.stored_table(Batch.count) is not None) == stored
     assert torch.equal(batch.table(Batch.count), batch.count())
+
+
+@pytest.mark.parametrize("in_order", [True, False])
+def test_ranks_by_merging_equal_those_by_search(in_order):
+    store = whole_batch(random_series(500)).store
+    queries = torch.cat([store.keys[9:-9] + shift for shift in (-1, 0, 0, 1)])
+    queries = (queries.sort().values if in_order else queries).view(2, -1)
+    assert queries.numel() >= FEWEST_TO_MERGE
+    assert torch.equal(store.rank(queries), torch.searchsorted(store.keys, queries, right=True))

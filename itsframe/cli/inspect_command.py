@@ -26,10 +26,8 @@ def build(tokens: list[str]) -> Command:
 
 def _inspect(typed: dict[str, Any]) -> None:
     require(typed, "inspect DATA", "files")
-    plot, options = (
-        Output(typed, "plot", (".png", ".pdf", ".svg")),
-        validate_data(typed.get(DATA, {})),
-    )
+    plot = Output(typed, "plot", (".png", ".pdf", ".svg"))
+    options = validate_data(typed.get(DATA, {}))
 
     from itsframe.harness.inspection import describe
     from itsframe.reading.read import read_any

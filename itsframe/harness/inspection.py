@@ -20,10 +20,8 @@ def describe(reading: Reading) -> dict[str, Any]:
     series, flat = reading.series, reading.series.recordings
     classes = Counter(() if series.labels is None else series.labels.tolist())
     unlabelled = len(series) if series.labels is None else classes.pop("", 0)
-    counts, lengths = (
-        np.bincount(flat.channel, minlength=len(flat.channels)),
-        contents(series).length,
-    )
+    counts = np.bincount(flat.channel, minlength=len(flat.channels))
+    lengths = contents(series).length
     present = np.flatnonzero(counts).tolist()
     values = channel_values(SeriesSet.whole(flat), present)
     return {

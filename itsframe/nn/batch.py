@@ -199,7 +199,7 @@ class Batch:
         """The index of the first key later than each time, never straying outside the series."""
         segment, first, last, *_ = self._frame
         query = segment + self._ticks(times).clamp(first - 1, last)
-        return torch.searchsorted(self.store.keys, query.contiguous(), right=True)
+        return self.store.rank(query.contiguous())
 
     def _window(self, start: Edge, end: Edge) -> tuple[Tensor, Tensor]:
         zero = torch.zeros(len(self), device=self.device)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int64
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -18,6 +18,7 @@ from itsframe.data.series import SeriesSet
 KEY_BITS = 62
 MOST_TICK_BITS = 44
 INSTANT_TICKS = 2**24  # the nominal timeline of a series with no span, which sits at its middle
+FEWEST_TO_MERGE = 2**13
 PER_SERIES = (
     "recording_keys", "first_tick", "last_tick", "origin", "span_ticks", "span", "covariates"
 )  # fmt: skip
@@ -83,6 +84,14 @@ class Store:
     def __len__(self) -> int:
         return len(self.series)
 
+    def rank(self, queries: Int64[Tensor, "*queries"]) -> Int64[Tensor, "*queries"]:
+        """For each, the index of the first key that is greater."""
+        if queries.is_cpu and queries.numel() >= FEWEST_TO_MERGE:
+            merged = _rank_by_merging(self.keys.numpy(), queries.numpy().ravel())
+            if merged is not None:
+                return torch.from_numpy(merged).view_as(queries)
+        return torch.searchsorted(self.keys, queries, right=True)
+
     def part(self, rows: slice) -> "Store":
         """Some of the series. They share these observations, but start with no tables."""
         part = copy(self)
@@ -129,3 +138,14 @@ class Store:
 
     def _put(self, array: NDArray[Any], dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.as_tensor(array, dtype=dtype).to(self.device)
+
+
+def _rank_by_merging(keys: NDArray[Any], queries: NDArray[Any]) -> NDArray[Any] | None:
+    """Four times as fast as a search, for queries that are in order and as dense as the keys."""
+    low, high = keys.searchsorted(queries[[0, -1]], "right")
+    if high - low > 4 * len(queries) or (queries[1:] < queries[:-1]).any():
+        return None
+    # The lowest bit marks a query, and puts it after a key that it equals.
+    both = np.concatenate([keys[low:high] << 1, queries << 1 | 1])
+    both.sort(kind="stable")  # which finds the two runs, and merges them
+    return np.flatnonzero((both & 1).astype(bool)) - np.arange(len(queries)) + low

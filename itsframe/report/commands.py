@@ -14,10 +14,8 @@ from itsframe.registry import installed
 
 def changes(config: Layer) -> dict[str, Any]:
     """By dotted name, all that today's defaults would not give. The seed is not among them."""
-    given, plugins = (
-        _flat(config),
-        {k: v[PLUGIN] for k, v in config.items() if isinstance(v, Mapping) and PLUGIN in v},
-    )
+    given = _flat(config)
+    plugins = {k: v[PLUGIN] for k, v in config.items() if isinstance(v, Mapping) and PLUGIN in v}
     recipe = _defaults(json.dumps({"model": plugins["model"]}))
     swapped = {
         kind: name

@@ -183,11 +183,8 @@ def _ranks(ranks: Ranks) -> Figure:
     margin = 0.03 * (count - 1)
     for number, (name, mean) in enumerate(ranks.means.items()):
         left = number < half
-        edge, height = (
-            (1 - margin, first_line + number)
-            if left
-            else (count + margin, first_line + count - 1 - number)
-        )
+        edge = 1 - margin if left else count + margin
+        height = first_line + (number if left else count - 1 - number)
         axes.plot([mean, mean, edge], [0, height, height], color="0.2", lw=0.8, clip_on=False)
         label = f"{short(name, 30)}  {mean:.2f} " if left else f" {mean:.2f}  {short(name, 30)}"
         axes.text(edge, height, label, ha="right" if left else "left", va="center")

@@ -89,10 +89,8 @@ class Classifier:
         series = self.read(source, **options)
         if not len(series):
             return np.empty((0, len(self.profile.classes)))
-        channels, units = (
-            series.recordings.channels,
-            (series.unit_seconds, self.profile.unit_seconds),
-        )
+        channels = series.recordings.channels
+        units = (series.unit_seconds, self.profile.unit_seconds)
         if len(series.recordings.time) and set(channels).isdisjoint(self.layout.channels):
             raise UsageError(
                 f"The model knows the channels {listed(self.profile.channels)}, but these series "

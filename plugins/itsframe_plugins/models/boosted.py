@@ -47,10 +47,8 @@ class Boosted(Model):
         rounds, held_out = min(self.options.rounds, ROUNDS_WITHOUT_VALIDATION), []
         if can_validate(validation):
             settings["early_stopping_round"] = PATIENCE
-            rounds, held_out = (
-                self.options.rounds,
-                [lightgbm.Dataset(*collect(validation, summarise))],
-            )
+            rounds = self.options.rounds
+            held_out = [lightgbm.Dataset(*collect(validation, summarise))]
         booster = lightgbm.train(
             settings, lightgbm.Dataset(*collect(train, summarise)), rounds, held_out
         )
