@@ -114,3 +114,10 @@ def test_new_series_need_the_table_of_labels_only_for_covariates():
     model = quick(epochs=1, data={"labels": table, "static": "age"}).fit(bare)
     theirs = model.predict_proba(new, labels=table.assign(id="new" + table.id))
     assert np.array_equal(theirs, model.predict_proba(bare))
+
+
+def test_a_lists_channels_are_matched_as_a_tables_are():
+    model, one = quick(epochs=1).fit(FRAME), {"hr": ([0, 9], [70, 80]), "temp": ([3], [37])}
+    with pytest.warns(itsframe.DataWarning, match="does not know: other"):
+        odd = model.predict_proba([{"HR": one["hr"], "temp": one["temp"], "other": ([99], [1])}])
+    assert np.array_equal(odd, model.predict_proba([one]))

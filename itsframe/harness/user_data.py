@@ -77,7 +77,7 @@ def split(series: SeriesSet, reading: Reading, options: DataOptions, seed: int) 
     validation, notes = options.validation_share, reading.notes
     in_time = options.split == "time" or options.test_from is not None
     if "part" in series.notes and (options.test or not in_time):
-        return _given(series, validation, options.test_share, seed, notes)
+        return _given(series, validation, seed, notes)
     groups = len(series) if series.groups is None else len(set(series.groups))
     if groups < FEWEST_GROUPS and series.groups is not None and not in_time:
         if "reach" not in series.notes:
@@ -112,9 +112,7 @@ def split(series: SeriesSet, reading: Reading, options: DataOptions, seed: int) 
     return parts
 
 
-def _given(
-    series: SeriesSet, validation: float, test_share: float, seed: int, notes: list[str]
-) -> Split:
+def _given(series: SeriesSet, validation: float, seed: int, notes: list[str]) -> Split:
     train, held_out, test = (np.flatnonzero(series.notes["part"] == part) for part in Split._fields)
     if series.groups is not None:
         parts = [set(series.groups[rows]) for rows in (train, held_out, test)]

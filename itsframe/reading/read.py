@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,7 @@ from itsframe.errors import DataWarning, UsageError
 from itsframe.reading import arrays
 from itsframe.reading.clock import Clock
 from itsframe.reading.layout import Context, Layout, Reading
-from itsframe.reading.names import USUAL, plain
+from itsframe.reading.names import USUAL, listed, plain
 
 if TYPE_CHECKING:
     from itsframe.reading.reader import Request
@@ -67,12 +68,14 @@ def read_any(
     if labels is not None:
         raise UsageError("A table of labels needs ids, which arrays and lists lack.")
     series = _from_memory(source, axes, options.columns or (trained.unnamed if trained else ()))
+    if trained and series is not source:
+        series = _as_trained(series, trained, context.notes)
     typed = options.model_dump(
         mode="json", include={"allow", "min_observations"}, exclude_defaults=True
     )
     if isinstance(series.layout, Layout):
         kept = series.layout.model_copy(update={"options": series.layout.options | typed})
-        return Reading(series, kept, [], kept.clock or Clock())
+        return Reading(series, kept, context.notes, kept.clock or Clock())
     names = series.recordings.channels
     layout = Layout(
         options=typed,
@@ -82,7 +85,7 @@ def read_any(
         categorical=tuple(name for name, column in series.static.items() if is_text(column)),
         columns=options.columns,
     )
-    return Reading(series, layout, [], clock)
+    return Reading(series, layout, context.notes, clock)
 
 
 def _from_memory(source: Any, axes: Axes, names: Sequence[str]) -> SeriesSet:
@@ -96,6 +99,19 @@ def _from_memory(source: Any, axes: Axes, names: Sequence[str]) -> SeriesSet:
     if axes is None and arrays.is_list_of_series(source):
         return arrays.from_list(list(source), names)
     return arrays.from_array(source, axes, names)
+
+
+def _as_trained(series: SeriesSet, trained: Layout, notes: list[str]) -> SeriesSet:
+    """With the model's own spellings, and without the channels that it does not know."""
+    flat = series.recordings
+    names = [trained.channel(name) for name in flat.channels]
+    if tuple(names) == flat.channels or not any(names):
+        return series
+    if unknown := [name for name, known in zip(flat.channels, names, strict=True) if not known]:
+        notes.append(f"Skipped channels that the model does not know: {listed(unknown)}.")
+    spelled = tuple(known or name for name, known in zip(flat.channels, names, strict=True))
+    kept = flat.where(np.array(list(map(bool, names)))[flat.channel])
+    return SeriesSet.whole(replace(kept, channels=spelled))
 
 
 def _read_tables(
@@ -120,9 +136,8 @@ def _read_tables(
         )
     else:
         table = frame_table(source, "The frame")
-    return Assembly(
-        table, None if labels is None else open_labels, context, labelled=labelled
-    ).read(positive)
+    assembly = Assembly(table, None if labels is None else open_labels, context, labelled=labelled)
+    return assembly.read(positive)
 
 
 def _paths(source: Any) -> list[Path]:

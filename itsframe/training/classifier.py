@@ -64,16 +64,17 @@ class Classifier:
             source, data, labels=labels, axes=axes, trained=self.layout, labelled=False
         )
         series, profile = reading.series, self.profile
-        if not isinstance(source, SeriesSet):
-            absent = {
-                "channels, which are taken as empty": set(profile.channels)
-                - set(series.recordings.channels),
-                "covariates, which are taken as unknown": {*profile.static, *profile.categories}
-                - set(series.static),
-            }
-            for what, names in absent.items():
-                if names := names - set(self.layout.events) - {n for n in names if "=" in n}:
-                    reading.notes.append(f"The data lacks these {what}: {listed(sorted(names))}.")
+        # An event or a category that does not occur is not lacking.
+        measured = {name for name in profile.channels if "=" not in name} - self.layout.event_set
+        if lacking := listed(sorted(measured.difference(series.recordings.channels))):
+            reading.notes.append(
+                f"The data lacks these channels, which are taken as empty: {lacking}."
+            )
+        static = {*profile.static, *profile.categories} - self.layout.event_set
+        if lacking := listed(sorted(static.difference(series.static))):
+            reading.notes.append(
+                f"The data lacks these covariates, which are taken as unknown: {lacking}."
+            )
         return reading
 
     def read(self, source: Any, **options: Any) -> SeriesSet:
