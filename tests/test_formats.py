@@ -165,8 +165,19 @@ def test_the_archives_formats_and_arrays_are_read_back(rows, form):
     assert form == "array" or set(series.labels) == {"2"}
 
 
+def test_the_ucr_format_is_as_forgiving_as_any_table():
+    wanted = {"A_TRAIN-0": {"dim_0": [(0, 0.5), (1, 2)]}, "A_TRAIN-1": {"dim_0": [(1, 3)]}}
+    for text in "1,0.5,2\n2,n/a,3\n", 'Problem A\n"1";"0,5";2\n\n2;;3\n':
+        assert found(write(text, "A_TRAIN.tsv")) == wanted
+    with pytest.raises(UsageError, match=r"row 2, column 'dim_0': 'x'"):
+        read(write("1\t5\t6\n2\t7\tx\n", "A_TRAIN.tsv"))
+
+
 def test_a_table_that_is_only_named_like_the_archives_is_a_table():
     assert found(write(LONG.replace(",", "\t"), "vitals_train.tsv")) == SERIES
+    with pytest.raises(UsageError, match="no header"):
+        read(write("".join(f"{time}" + "\t1" * 20 + "\n" for time in range(4)), "sensors.tsv"))
+    assert len(read(write(("1" + "\t1" * 20 + "\n") * 4, "problem.tsv"))[0]) == 4
 
 
 def test_the_axes_of_an_array_are_never_guessed():

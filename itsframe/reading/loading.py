@@ -42,7 +42,7 @@ class Loader:
             before = len(sheets)
             for file in walk.files(some, [*others, *without]):
                 sheet = self._read(file, request, reader)
-                details = sheet.table.num_rows, sheet.first_row, sheet.skipped
+                details = sheet.table.num_rows, sheet.first_row, sheet.skipped, sheet.lines
                 sheets.append((Part(file.name, file.path, *details, for_test=some is test), sheet))
             if some and len(sheets) == before:
                 known = ", ".join(sorted(self._suffixes))

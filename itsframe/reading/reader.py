@@ -32,6 +32,8 @@ class Sheet(NamedTuple):
     """The numbers of blank rows that the table lacks, in order."""
     titles: Sequence[str] = ()
     """The text above the table that was passed over, to be reported."""
+    lines: int | None = None
+    """If the table stacks the file's columns one below another, the file's own number of rows."""
 
 
 class Header(NamedTuple):

@@ -26,6 +26,7 @@ class Part(NamedTuple):
     rows: int
     first_row: int = 1
     skipped: Sequence[int] = ()
+    lines: int | None = None
     for_test: bool = False
 
 
@@ -146,7 +147,7 @@ def _plain_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def place(parts: Sequence[Part], row: Any) -> str:
     for part in parts:
         if row < part.rows:
-            number = part.first_row + int(row)
+            number = part.first_row + int(row) % (part.lines or part.rows)
             for skipped in part.skipped:
                 number += skipped <= number
             return f"{part.name}, row {number}"

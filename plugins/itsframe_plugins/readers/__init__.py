@@ -20,12 +20,14 @@ RECORDS = [
     Record(
         "reader", "xlsx", "An Excel workbook.", f"{__name__}.xlsx:Xlsx", suffixes=(".xlsx", ".xlsm")
     ),
-    Record("reader", "ts", "The UEA archive's format.", f"{__name__}.cases:Ts", suffixes=(".ts",)),
+    Record(
+        "reader", "ts", "The UEA archive's format.", f"{__name__}.ts_table:Ts", suffixes=(".ts",)
+    ),
     Record(
         "reader",
         "ucr_tsv",
         "The UCR archive's format: a label and then a whole series on each line.",
-        f"{__name__}.cases:UcrTsv",
+        f"{__name__}.ucr_tsv:UcrTsv",
         suffixes=(".tsv",),
     ),
 ]

@@ -24,9 +24,7 @@ Grid = list[list[str]]
 @final
 class Delimited(Reader):
     def read(self, file: File, request: Request) -> Sheet:
-        content = as_utf8(file)
-        if (separator := _separator(_head(content), request)) is None:
-            content, separator = BLANKS.sub(b"\t", EDGES.sub(b"", content)), "\t"
+        content, separator = _separated(file, request)
         rows, line_ends = _sample(head := _head(content), separator)
         names, above, recognised, titles = request.header(rows)
         if not (widths := Counter(len(row) for row in rows[above:] if "".join(row).strip())):
@@ -40,6 +38,21 @@ class Delimited(Reader):
             content = re.sub(b"\n" + re.escape(line.encode()) + b"(?=\r?\n)", b"\n", content)
         table, skipped = _parse(content, separator, width, lines_above)
         return Sheet(table.rename_columns(names), lines_above + 1, skipped, titles)
+
+
+def headerless_rows(file: File, request: Request) -> Grid:
+    """The first rows of data, or none if the file has a header."""
+    content, separator = _separated(file, request)
+    rows, _ = _sample(_head(content), separator)
+    names, above, *_ = request.header(rows)
+    return [] if names else [row for row in rows[above:] if "".join(row).strip()]
+
+
+def _separated(file: File, request: Request) -> tuple[bytes, str]:
+    content = as_utf8(file)
+    if (separator := _separator(_head(content), request)) is None:
+        return BLANKS.sub(b"\t", EDGES.sub(b"", content)), "\t"
+    return content, separator
 
 
 def _head(content: bytes) -> str:

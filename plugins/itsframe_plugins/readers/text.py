@@ -16,7 +16,3 @@ def as_utf8(file: File) -> bytes:
     ):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return bytes(text)
-
-
-def lines(file: File) -> list[str]:
-    return as_utf8(file).decode("utf-8-sig").splitlines()

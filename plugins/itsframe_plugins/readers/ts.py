@@ -88,7 +88,7 @@ def _case(line: str, header: Header) -> Case:
     if header.dimensions not in (None, len(fields)):
         raise ValueError(f"the series has {len(fields)} channels, not {header.dimensions}")
     channels = [
-        _timed_channel(f) if header.timestamps else plain_channel(_cells(f)) for f in fields
+        _timed_channel(f) if header.timestamps else _plain_channel(_cells(f)) for f in fields
     ]
     return Case({f"dim_{index}": channel for index, channel in enumerate(channels)}, label)
 
@@ -97,7 +97,7 @@ def _cells(field: str) -> list[str]:
     return field.split(",") if field.strip() else []
 
 
-def plain_channel(cells: Iterable[str]) -> Channel:
+def _plain_channel(cells: Iterable[str]) -> Channel:
     values = _values(cells)
     return np.arange(len(values), dtype=np.float64), values
 
