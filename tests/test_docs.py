@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from itsframe.bench.suite import Suite, shipped
 from itsframe.config import resolve
@@ -64,6 +65,7 @@ def test_the_reference_is_fresh():
     assert (ROOT / "docs/components.md").read_text("utf-8") == page, "Run docs/components.py"
 
 
+@pytest.mark.filterwarnings("ignore:A strong signal")
 def test_the_scikit_learn_example(capsys):
     exec(blocks("docs/your-data.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("[0 1 0 1] {'id': '0'")

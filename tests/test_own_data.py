@@ -94,6 +94,7 @@ def test_predict_overwrites_nothing_unasked(cli):
     assert len(parse(Path("out.csv").read_text())) == 40
 
 
+@pytest.mark.filterwarnings("ignore::itsframe.DataWarning")
 def test_categorical_covariates_are_fitted_on_training_data_and_reach_the_model():
     rows = [row | {"site": "ab"[int(row["id"]) // 2 % 2], "split": "train"} for row in ward()]
     rows = [row | {"site": "new", "split": "test"} if row["id"] > "034" else row for row in rows]

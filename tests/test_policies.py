@@ -17,6 +17,9 @@ def toy_policy(bias=0.0, plugin="reinforce", **options):
     choice = resolve({"policy": {"plugin": plugin, "spread": SPREAD, "weight": 1, **options}})
     policy = choice.choices["policy"].build(store.profile, 3, 3)
     torch.nn.init.constant_(list(policy.network.parameters())[-1], bias)
+    if hasattr(policy, "widening"):  # a narrow spread would need many more draws
+        torch.nn.init.constant_(policy.widening.weight, 0.02)
+        torch.nn.init.zeros_(policy.widening.bias)
     return policy, Batch(store, torch.zeros(DRAWS, dtype=torch.int64))
 
 
@@ -54,7 +57,7 @@ def test_the_exact_gradient_is_estimated(options, bias, threshold):
     estimate = torch.autograd.grad(next(toy_losses(policy, batch, threshold))["policy"], weights)
     reach = torch.special.ndtr((policy.mean(state) - threshold) / policy.spread(state))[0]
     exact = torch.autograd.grad(-(2 * reach**2 - 1), weights)
-    assert exact[-1].abs() > 0.04
+    assert exact[-1].abs() > 0.1
     torch.testing.assert_close(estimate, exact, rtol=0.04, atol=1e-4)
 
 
