@@ -61,13 +61,15 @@ def run(path):
     """Seconds until training starts and until the end of one epoch's run, and the peak GB."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "itsframe", "run", "--data", path, "--epochs", "1"]
-        started = time.perf_counter()
+        started = time.time()
         process = subprocess.Popen([*command, "--out", folder], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
-        whole = time.perf_counter() - started
+        whole = time.time() - started
         assert status == 0
         seconds = json.loads(Path(folder, "result.json").read_text())["seconds"]
-    return whole - seconds["total"] + seconds["prepare"], whole, usage.ru_maxrss / 2**20
+        # A run's own clock starts once it has written its config.
+        start_up = Path(folder, "config.toml").stat().st_mtime - started
+    return start_up + seconds["prepare"], whole, usage.ru_maxrss / 2**20
 
 
 def predictions():
