@@ -52,10 +52,12 @@ def cli(capsys, monkeypatch):
 
 
 @pytest.fixture
-def real_data(monkeypatch):
+def real_data(monkeypatch, tmp_path_factory):
     if not REAL_DATA:
         pytest.skip("ITSFRAME_DATA is not set")
     monkeypatch.setenv("ITSFRAME_DATA", str(REAL_DATA))
+    # One cache for them all, so that each data set is parsed once.
+    monkeypatch.setenv("ITSFRAME_CACHE", str(tmp_path_factory.getbasetemp() / "real_cache"))
 
 
 @pytest.fixture

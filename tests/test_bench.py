@@ -118,7 +118,7 @@ def test_a_crash_and_a_time_out_fail_only_their_own_runs(cli):
     write(SUITE.replace(", 0.3]", "]"), "suite.toml")
     for name in "crash", "hold":
         Path(name).touch()
-    printed = cli(f"{BENCH} --workers 2 --timeout 8", status=1)
+    printed = cli(f"{BENCH} --workers 2 --timeout 6", status=1)
     assert "2 of 4 runs failed" in printed.err
     assert "FAILED: cat on mpi dataset.signal_width=0.1, seed 1. Its process crashed" in printed.out
     assert "FAILED: gru_d on mpi dataset.signal_width=0.1, seed 1. It was stopped" in printed.out

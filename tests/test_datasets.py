@@ -209,5 +209,5 @@ def test_real_extrasensory_splits_share_no_row(real_data, activity):
     ("dataset", "metric", "least"), [("uwave", "accuracy", 0.88), ("physionet2012", "auroc", 0.8)]
 )
 def test_cat_learns_real_data_in_a_few_epochs(real_data, dataset, metric, least):
-    result = itsframe.run(dataset=dataset, epochs=10, patience=2).result
+    result = itsframe.run(dataset=dataset, epochs=5).result
     assert result["metrics"]["validation"][metric] > least

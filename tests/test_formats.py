@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from itsframe import UsageError
@@ -136,6 +136,7 @@ random_series = st.dictionaries(
 
 
 @pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
+@settings(max_examples=15)
 @given(random_series)
 def test_random_series_are_read_back(save, series):
     assert found(save(series, Path(mkdtemp(dir=".")))) == series

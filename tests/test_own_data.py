@@ -224,13 +224,13 @@ def test_physionet_as_a_long_csv_gives_the_built_in_data_sets_model(real_data):
     pd.DataFrame({"id": series.ids, "label": series.labels, "split": part, **series.static}).to_csv(
         "labels.csv", index=False
     )
-    exported = itsframe.run(
-        data={"path": "long.csv", "static": list(series.static)}, labels="labels.csv", epochs=1
+    quick, data = (
+        {"model": "gru_d", "epochs": 1},
+        {"path": "long.csv", "static": list(series.static)},
     )
-    assert (
-        exported.result["metrics"]
-        == itsframe.run(dataset="physionet2012", epochs=1).result["metrics"]
-    )
+    exported = itsframe.run(data=data, labels="labels.csv", **quick)
+    built_in = itsframe.run(dataset="physionet2012", **quick)
+    assert exported.result["metrics"] == built_in.result["metrics"]
 
 
 def test_predict_converts_units_of_time_or_asks():
