@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -46,3 +47,12 @@ def write_new(path: Path, content: bytes, overrule: str | None) -> None:
     with suppress(OSError):  # writing then fails, and says why
         path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
+
+
+@contextmanager
+def creating(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise UsageError(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from error

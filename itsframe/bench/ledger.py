@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field
 
 from itsframe.errors import UsageError, check_format_version
-from itsframe.files import RESULT, write_atomically
+from itsframe.files import RESULT, creating, write_atomically
 
 FORMAT_VERSION = 1
 INDEX, FAILURE = "index.json", "failure.txt"
@@ -49,12 +49,8 @@ class Ledger:
 
     def lock(self, name: str) -> BaseFileLock:
         """The system releases it if its holder dies."""
-        try:
-            (self.folder / ".locks").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot use {self.folder}: {error.strerror}. Choose another --out."
-            ) from error
+        with creating(self.folder):
+            (self.folder / ".locks").mkdir(exist_ok=True)
         return FileLock(self.folder / ".locks" / name)
 
     def entries(self) -> list[Entry]:

@@ -98,8 +98,7 @@ def _profile(
             share = sum(totals[name] for name in left) / sum(totals.values())
             tell(
                 f"Kept the {most:,} commonest channels (--max-channels). Left out {len(left):,}, "
-                f"with "
-                f"{share:.1%} of the training observations: {listed(left)}."
+                f"with {share:.1%} of the training observations: {listed(left)}."
             )
     classes = tuple(name for name in order if name in profile.classes)
     return profile.model_copy(update={"classes": classes}) if order else profile

@@ -11,7 +11,16 @@ from filelock import FileLock, Timeout
 from itsframe.config import Config, resolve
 from itsframe.config_file import read_toml
 from itsframe.errors import UsageError
-from itsframe.files import CHECKPOINT, CONFIG, HISTORY, MODEL, PREDICTIONS, RESULT, write_atomically
+from itsframe.files import (
+    CHECKPOINT,
+    CONFIG,
+    HISTORY,
+    MODEL,
+    PREDICTIONS,
+    RESULT,
+    creating,
+    write_atomically,
+)
 from itsframe.training import model_file
 from itsframe.training.classifier import Classifier
 from itsframe.training.runtime import choose_device
@@ -33,7 +42,7 @@ def load(run_dir: str | PathLike[str], device: object = "auto") -> Classifier:
 
 def fresh_folder(stem: Path) -> Path:
     """Create and return the first of `stem-1`, `stem-2`... that does not exist."""
-    with _creating(stem.parent):
+    with creating(stem.parent):
         for number in itertools.count(1):
             with suppress(FileExistsError):
                 folder = stem.with_name(f"{stem.name}-{number}")
@@ -45,7 +54,7 @@ def fresh_folder(stem: Path) -> Path:
 @contextmanager
 def claim(folder: Path, config: Config, *, resume: bool) -> Iterator[None]:
     """Reserve the folder before any work is done, and release it if the run leaves nothing."""
-    with _creating(folder):
+    with creating(folder):
         try:
             lock = FileLock(folder / LOCK, timeout=0)
             lock.acquire()
@@ -98,12 +107,3 @@ def _check_resumable(folder: Path, config: Config) -> None:
     for name in FILES:  # drafts that a killed run left
         for draft in folder.glob(f".{name}.*"):
             draft.unlink()
-
-
-@contextmanager
-def _creating(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise UsageError(f"Cannot use {folder}: {error.strerror}. Choose another --out.") from error

@@ -124,15 +124,16 @@ def _fit_and_test(
         f"training, {len(validation)} validation, {len(test)} test."
     )
     fingerprints = sourced.fingerprints()
+    checkpoint = None
+    if out:
+        checkpoint = Checkpoint(out / CHECKPOINT, fingerprints | config.versions, device)
     with reporter.training(config.settings.epochs):
         classifier, history, seconds = fit(
             *(config, device, train, validation),
             reading=reading,
             tell=reporter.note,
             on_epoch=reporter.epoch,
-            checkpoint=Checkpoint(out / CHECKPOINT, fingerprints | config.versions, device)
-            if out
-            else None,
+            checkpoint=checkpoint,
         )
     prepared = perf_counter() - seconds
 
