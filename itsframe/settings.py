@@ -32,6 +32,9 @@ class Settings(Options):
     )
     monitor: Metric = Field("brier", description="Validation metric that picks the best epoch.")
     patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
+    tolerance: float = Field(
+        0.0, ge=0, description="Stop once the monitored loss on validation is below this."
+    )
     positive: Annotated[str, BeforeValidator(str)] | None = Field(
         None, description="The class to detect. Default: of two, 1, true or yes; else the later."
     )

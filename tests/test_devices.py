@@ -39,8 +39,8 @@ def train_on_a_fake_device(**settings):
         return [*terms, classifier.model.eval()(batch)]
 
 
-# The solver libraries read their clock, which a fake tensor cannot give.
-SOLVED = {"cde", "ode", "ode_gru"}
+# The solver libraries read their clock, and the scan its sizes, which a fake tensor cannot give.
+SOLVED = {"cde", "ode", "ode_gru", "scan"}
 UNSOLVED = [s for s in NEURAL if SOLVED.isdisjoint(c.name for c in resolve(s).choices.values())]
 
 

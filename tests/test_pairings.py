@@ -23,8 +23,8 @@ def trains(**settings):
 
 @pytest.mark.parametrize(("receptor", "policy"), list(product(RECEPTORS, POLICIES)))
 def test_each_receptor_with_each_policy(receptor, policy):
-    if (receptor, policy) == ("pooled", "pathwise"):
-        with pytest.raises(UsageError, match="the receptor 'pooled' lacks the trait 'smooth'"):
+    if receptor in ("pooled", "matched") and policy == "pathwise":
+        with pytest.raises(UsageError, match=f"the receptor '{receptor}' lacks the trait 'smooth'"):
             resolve({"receptor": receptor, "policy": policy})
     else:
         assert trains(receptor=receptor, policy=policy)
@@ -39,8 +39,10 @@ def test_each_imputer_with_each_transition(model, imputer, transition):
 @pytest.mark.parametrize(("receptor", "imputer"), list(product(RECEPTORS, IMPUTERS)))
 def test_pathwise_is_accepted_only_where_a_glimpse_has_a_gradient(receptor, imputer):
     settings = {"receptor": receptor, "imputer": imputer, "policy": "pathwise"}
-    ignored = receptor in ("attention", "pooled") and imputer != "linear"
-    stepwise = receptor == "pooled" or (receptor in ("ode", "cde") and imputer in ("mean", "locf"))
+    ignored = receptor in ("attention", "pooled", "matched") and imputer != "linear"
+    stepwise = receptor in ("pooled", "matched") or (
+        receptor in ("ode", "cde") and imputer in ("mean", "locf")
+    )
     if ignored or stepwise:
         with pytest.raises(UsageError, match="no effect" if ignored else "'smooth'"):
             resolve(settings)

@@ -63,13 +63,19 @@ def gather(classifier: Classifier, series: SeriesSet) -> Iterator[Evidence]:
             )
 
 
+def glimpse_of(classifier: Classifier) -> Glimpse | None:
+    """The model, or the part of it, that takes glimpses."""
+    parts = classifier.model.eval().modules()
+    return next((part for part in parts if isinstance(part, Glimpse)), None)
+
+
 @torch.no_grad()
 def _places(
     classifier: Classifier, series: SeriesSet
 ) -> Iterator[tuple[list[float | None], Floats]]:
     """For each series: its glimpses' moments and windows, or else even stretches with no moment."""
-    model, spans = classifier.model.eval(), series.end - series.start
-    if not isinstance(model, Glimpse):
+    model, spans = glimpse_of(classifier), series.end - series.start
+    if model is None:
         for start, end in zip(series.start, series.end, strict=True):
             yield (
                 [None] * STRETCHES,

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float, Int64
 from torch import Tensor
 
-from itsframe.nn.store import Store
+from itsframe.nn.store import SUM_UNIT, Store
 
 CHUNK_BYTES = 2**22
 CHUNK_SERIES = 256
@@ -136,15 +136,34 @@ class Batch:
         """Observations from `start` to `end`, both included."""
         return self._window(start, end)[1]
 
+    def totals(
+        self, channel: Int64[Tensor, "#batch rows"], edges: Float[Tensor, "batch rows edges"]
+    ) -> tuple[Float[Tensor, "batch rows edges-1"], Float[Tensor, "batch rows edges-1"]]:
+        """The count and the sum of a channel's values after each edge, up to the next.
+
+        The cost does not depend on how many there are.
+        """
+        segment, first, last, origin, span_ticks = self._frame
+        segment = segment.gather(1, channel.expand(len(self), -1)[..., None])
+        ticks = origin + (edges.detach().clamp(-1, 2) * span_ticks).floor().long()
+        index = self.store.rank(segment + ticks.clamp(first - 1, last))
+        return index.diff().float(), self.store.running_sums.take(index).diff() * SUM_UNIT
+
     def padded(
-        self, start: Edge = 0.0, end: Edge = 1.0, *, length: int | None = None
+        self,
+        start: Edge = 0.0,
+        end: Edge = 1.0,
+        *,
+        length: int | None = None,
+        channel: int | None = None,
     ) -> Observations:
         """A window's observations as (batch, channels, length), in time order.
 
         A channel with more than `length` is thinned evenly. Without `length` the fullest channel
-        sets it, and a GPU must wait for the host to learn that.
+        sets it, and a GPU must wait for the host to learn that. `channel` keeps that one alone.
         """
-        low, count = (part[..., None] for part in self._window(start, end))
+        kept = slice(None) if channel is None else slice(channel, channel + 1)
+        low, count = (part[:, kept, None] for part in self._window(start, end))
         length = max(int(count.max()), 1) if length is None else length
         slots = spread(count, length)
         series = torch.arange(len(self), device=self.device)[:, None, None]

@@ -33,6 +33,9 @@ class Component(nn.Module):
     def end_epoch(self) -> None:
         """Called after each pass over the training split."""
 
+    def end_training(self, train: Store, validation: Store | None) -> None:
+        """Fit state on top of the final weights, with no gradient, as `fit` does before them."""
+
 
 def components(module: nn.Module) -> list[Component]:
     """Each component in `module` once, parts before their owners."""

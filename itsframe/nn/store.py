@@ -19,6 +19,7 @@ KEY_BITS = 62
 MOST_TICK_BITS = 44
 INSTANT_TICKS = 2**24  # the nominal timeline of a series with no span, which sits at its middle
 FEWEST_TO_MERGE = 2**13
+SUM_UNIT = 2**-20
 PER_SERIES = (
     "recording_keys", "first_tick", "last_tick", "origin", "span_ticks", "span", "covariates"
 )  # fmt: skip
@@ -108,6 +109,16 @@ class Store:
     def most_times(self) -> int:
         """The most distinct observation times in any series."""
         return self._derive("most_times", lambda: most_times(self._whole))
+
+    @property
+    def running_sums(self) -> Int64[Tensor, " keys"]:
+        """Of the values before each key, in `SUM_UNIT`s. Floats would lose a long store's end."""
+
+        def accumulate() -> Tensor:
+            units = (self.values / SUM_UNIT).round_().long()
+            return units.cumsum(0).sub_(units)
+
+        return self._derive("running_sums", accumulate)
 
     @property
     def raw_values(self) -> Float[Tensor, " keys"]:

@@ -13,7 +13,7 @@ from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses, components
 from itsframe.nn.model import Model
 from itsframe.nn.store import Store
-from itsframe.settings import Settings
+from itsframe.settings import LOWER_IS_BETTER, Settings
 from itsframe.training import metrics
 from itsframe.training.checkpoint import Checkpoint, EpochRecord, History
 from itsframe.training.decision import Decision
@@ -51,13 +51,29 @@ def train(
     checkpoint: Checkpoint | None = None,
 ) -> History:
     """Leave the model with the weights of its best epoch, or of its last if none is validated."""
-    if not any(weight.requires_grad for weight in model.parameters()):
-        return History()
+    history = History()
+    if any(weight.requires_grad for weight in model.parameters()):
+        history = _descend(model, series, validation, settings, on_epoch, checkpoint)
+    with torch.no_grad():
+        for component in components(model.eval()):
+            component.end_training(series, validation)
+    return history
+
+
+def _descend(
+    model: Model,
+    series: Store,
+    validation: Store | None,
+    settings: Settings,
+    on_epoch: Callable[[EpochRecord], None],
+    checkpoint: Checkpoint | None,
+) -> History:
     step = Stepper(model, settings, len(series))
     history = checkpoint.restore(model, step.optimiser) if checkpoint else History()
+    enough = settings.tolerance if settings.monitor in LOWER_IS_BETTER else -math.inf
 
     for epoch in range(len(history.epochs) + 1, settings.epochs + 1):
-        if epoch - history.best_epoch > settings.patience:
+        if epoch - history.best_epoch > settings.patience or history.best_error < enough:
             break
         model.train()
         log = LossLog(epoch)

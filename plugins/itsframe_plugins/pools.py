@@ -1,7 +1,6 @@
 """Summary statistics of each channel in a window. Each is worked out only if it is asked for."""
 
 from functools import cached_property
-from typing import final
 
 import torch
 from jaxtyping import Float
@@ -10,7 +9,6 @@ from torch import Tensor
 from itsframe import Batch
 
 
-@final
 class Pools:
     """A statistic has an entry for each series and channel, and is NaN where it is undefined."""
 
@@ -40,11 +38,11 @@ class Pools:
 
     @property
     def first(self) -> Tensor:
-        return self._value(self.count.cumsum(0) - self.count)
+        return self._value(self.count.cumsum(0) - self.count, self._seen.value)
 
     @property
     def last(self) -> Tensor:
-        return self._value(self.count.cumsum(0) - 1)
+        return self._value(self.count.cumsum(0) - 1, self._seen.value)
 
     @property
     def slope(self) -> Tensor:
@@ -55,8 +53,8 @@ class Pools:
     def _offset(self) -> Tensor:
         return self._seen.value - self.mean[self._segment]
 
-    def _value(self, index: Tensor) -> Tensor:
-        values = torch.cat([self._seen.value.new_full((1,), torch.nan), self._seen.value])
+    def _value(self, index: Tensor, column: Tensor) -> Tensor:
+        values = torch.cat([column.new_full((1,), torch.nan), column])
         return values.take((index + 1) * (self.count > 0))
 
     def _reduce(self, column: Tensor, how: str) -> Tensor:

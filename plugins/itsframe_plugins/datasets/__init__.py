@@ -8,12 +8,11 @@ from itsframe import Options, Record
 from itsframe_plugins.citations import CAT
 
 DataSeed = Annotated[int, Field(ge=0, description="Seeds the data; --seed seeds only its split.")]
+NEEDLE_CHANNELS = 20
 SETS = r"^[abc](,[abc])*$"
 
 
-class MpiOptions(Options):
-    signal_width: float = Field(0.06, gt=0, lt=1, description="The signal's share of the timeline.")
-    jitter: float = Field(0.0, ge=0, description="Spread of noise on the signal's three values.")
+class GeneratedOptions(Options):
     series: int = Field(5000, ge=10, le=10**6, description="Series; a fifth are for testing.")
     length: int = Field(500, ge=3, le=10**7, description="Observations in each series.")
     seed: DataSeed = 0
@@ -22,6 +21,35 @@ class MpiOptions(Options):
     def fits_in_memory(self) -> Self:
         if self.series * self.length > 10**8:
             raise ValueError("series times length may be at most 100 million")
+        return self
+
+
+class MpiOptions(GeneratedOptions):
+    signal_width: float = Field(0.06, gt=0, lt=1, description="The signal's share of the timeline.")
+    jitter: float = Field(0.0, ge=0, description="Spread of noise on the signal's three values.")
+
+
+class NeedlesOptions(GeneratedOptions):
+    series: int = Field(2000, ge=10, le=10**6, description="Series; a fifth are for testing.")
+    length: int = Field(2000, ge=8, le=10**7, description="Observations in each series.")
+    kind: Literal["shape", "burst", "channel", "order"] = Field(
+        "shape",
+        description="The label is: which of two shapes is there; whether the sampling has a burst; "
+        "which shape is in one channel of twenty; or which shape comes first.",
+    )
+    width: int = Field(24, ge=4, description="Observations in an event.")
+    strength: float = Field(
+        1.5,
+        gt=0,
+        description="A shape's root mean square, against the noise's 1; or a fifth of the factor "
+        "by which a burst is faster.",
+    )
+
+    @model_validator(mode="after")
+    def has_room(self) -> Self:
+        least = self.width * {"channel": NEEDLE_CHANNELS, "order": 2}.get(self.kind, 1)
+        if self.length < least:
+            raise ValueError(f"length must be at least {least} for events of this kind and width")
         return self
 
 
@@ -65,6 +93,13 @@ RECORDS = [
         f"{__name__}.mpi:Mpi",
         MpiOptions,
         CAT,
+    ),
+    Record(
+        "dataset",
+        "needles",
+        "Generated: four kinds of short event, hidden in long noisy series.",
+        f"{__name__}.needles:Needles",
+        NeedlesOptions,
     ),
     Record(
         "dataset",

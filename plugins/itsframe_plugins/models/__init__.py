@@ -1,8 +1,8 @@
 """Models: an architecture with a plugin in each of its slots, or a classifier of its own kind."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from itsframe import GlimpseOptions, Options, Record, Search, SweepOptions
 from itsframe_plugins.citations import CAT, GRU_D, IPN, MTAN, NCDE, ODE_RNN
@@ -14,6 +14,28 @@ class AtObservations(SweepOptions):
     times: Literal["grid", "observations"] = Field(
         "observations", description=SweepOptions.model_fields["times"].description
     )
+
+
+class CatScanOptions(GlimpseOptions):
+    moments: Annotated[int, Search(0, 4)] = Field(
+        2, ge=0, le=1000, description=GlimpseOptions.model_fields["moments"].description
+    )
+    share: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The glimpses' weight against the overview's. Default: chosen on validation.",
+    )
+    trees: bool = Field(True, description="The overview has boosted trees.")
+    shapes: bool = Field(True, description="The overview has random convolutions.")
+    outline: bool = Field(True, description="The overview has a ridge on the interpolated series.")
+    rhythm: bool = Field(True, description="The trees see each series' strongest periods.")
+
+    @model_validator(mode="after")
+    def has_a_learner(self) -> Self:
+        if not (self.trees or self.shapes or self.outline):
+            raise ValueError("the overview needs a learner. For the glimpses alone, set share to 1")
+        return self
 
 
 class BoostedOptions(Options):
@@ -64,6 +86,27 @@ RECORDS = [
         "reinforce",
     ),
     glimpse("cat_no_moment", "CAT with its glimpses at random moments.", "random"),
+    Record(
+        "model",
+        "cat_scan",
+        "Scans for short signals and glimpses at them, beside an overview of the whole series.",
+        f"{__name__}.cat_scan:CatScan",
+        CatScanOptions,
+        recipe={
+            "receptor": "matched",
+            "transition": "strongest",
+            "policy": "scan",
+            "discriminator": "mlp",
+            "imputer": "linear",
+            "batch_size": 64,
+            "learning_rate": 5e-3,
+            "weight_decay": 3e-4,
+            "averaging": 2,
+            "epochs": 30,
+            "patience": 5,
+            "tolerance": 0.004,
+        },
+    ),
     sweep("gru_interp", "A GRU over a linearly interpolated grid.", CAT, imputer="linear"),
     sweep("gru_mean", "A GRU over a grid of bin means.", CAT, imputer="mean"),
     sweep(

@@ -58,6 +58,13 @@ class PpoOptions(CriticOptions):
     clip: float = Field(0.2, gt=0, lt=1, description="How far a density ratio may stray from 1.")
 
 
+class ScanOptions(Options):
+    hidden: Annotated[int, Search(choices=(32, 64, 128))] = Field(
+        32, ge=1, le=8192, description="Features of each place."
+    )
+    motifs: bool = Field(True, description="First search for short runs that recur in one class.")
+
+
 def _needs_a_smooth_glimpse(chosen: Mapping[Kind, Record]) -> str | None:
     source = chosen["imputer" if "follows_imputer" in chosen["receptor"].traits else "receptor"]
     if "smooth" in source.traits:
@@ -108,6 +115,13 @@ RECORDS = [
         f"{__name__}.pathwise:Pathwise",
         PathwiseOptions,
         objection=_needs_a_smooth_glimpse,
+    ),
+    Record(
+        "policy",
+        "scan",
+        "Shortlists places that stand out in the raw observations, and learns to rank them.",
+        f"{__name__}.scan:Scan",
+        ScanOptions,
     ),
     Record(
         "policy",

@@ -68,6 +68,14 @@ class PooledOptions(Options):
     size: Size = 50
 
 
+class MatchedOptions(Options):
+    templates: Annotated[int, Search(choices=(4, 8, 16, 32))] = Field(
+        8, ge=1, le=1024, description="Templates at each scale."
+    )
+    bins: int = Field(16, ge=2, le=256, description="In a template. A window has twice as many.")
+    scales: int = Field(4, ge=1, le=16, description="Most scales, each twice the one before.")
+
+
 def _takes_no_imputer(chosen: Mapping[Kind, Record]) -> str | None:
     # A recipe must fill the slot, and `linear` costs nothing when it is never asked.
     if (name := chosen["imputer"].name) != "linear":
@@ -119,6 +127,14 @@ RECORDS = [
         "Each channel's count, mean, extremes, and first and last value, at several scales.",
         f"{__name__}.pooled:Pooled",
         PooledOptions,
+        objection=_takes_no_imputer,
+    ),
+    Record(
+        "receptor",
+        "matched",
+        "Learned matched filters, slid over the raw observations at several scales.",
+        f"{__name__}.matched:Matched",
+        MatchedOptions,
         objection=_takes_no_imputer,
     ),
 ]

@@ -80,4 +80,10 @@ RECORDS = [
         CdeOptions,
         NCDE,
     ),
+    Record(
+        "transition",
+        "strongest",
+        "Keeps each feature's soft maximum over the steps, and when it came.",
+        f"{__name__}.strongest:Strongest",
+    ),
 ]

@@ -1,0 +1,24 @@
+"""Work on padded series in bounded memory."""
+
+from collections.abc import Callable
+
+import torch
+from jaxtyping import Int64
+from torch import Tensor
+
+from itsframe import Batch
+
+MOST_CELLS = 2**18  # small enough to stay in the processor's cache
+
+
+def in_chunks(
+    batch: Batch, compute: Callable[[Batch], Tensor], cells: Int64[Tensor, " batch"] | int
+) -> Tensor:
+    """`compute(batch)`, a few series of like size at a time. Each takes so many `cells`."""
+    sizes, order = (torch.zeros_like(batch.rows) + cells).sort(descending=True, stable=True)
+    largest, first, parts = sizes.tolist(), 0, []
+    while first < len(batch):
+        last = first + max(MOST_CELLS // max(largest[first], 1), 1)
+        parts.append(compute(Batch(batch.store, batch.rows[order[first:last]])))
+        first = last
+    return torch.cat(parts)[order.argsort()]
