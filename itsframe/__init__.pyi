@@ -1,6 +1,4 @@
 from .architectures.glimpse import Glimpse as Glimpse
-from .architectures.options import GlimpseOptions as GlimpseOptions
-from .architectures.options import SweepOptions as SweepOptions
 from .architectures.sweep import Sweep as Sweep
 from .authoring.checks import CheckError as CheckError
 from .authoring.checks import checks as checks
@@ -25,7 +23,14 @@ from .harness.runner import Run as Run
 from .harness.runner import run as run
 from .hooks import Event as Event
 from .hooks import hookimpl as hookimpl
+from .interacting.interactions import Interactions as Interactions
+from .interacting.interactions import interactions as interactions
+from .interacting.method import Links as Links
+from .interacting.method import Method as Method
+from .interacting.panel import Panel as Panel
 from .lengths import Width as Width
+from .model_options import GlimpseOptions as GlimpseOptions
+from .model_options import SweepOptions as SweepOptions
 from .nn.batch import Batch as Batch
 from .nn.component import Component as Component
 from .nn.component import Losses as Losses
@@ -38,6 +43,7 @@ from .nn.interfaces import Rollout as Rollout
 from .nn.interfaces import Transition as Transition
 from .nn.model import Model as Model
 from .nn.model import Parts as Parts
+from .nn.model import Segments as Segments
 from .nn.store import Store as Store
 from .nn.timeline import Sampling as Sampling
 from .nn.timeline import Schedule as Schedule

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from itsframe.data_options import DataOptions
 from itsframe.errors import UsageError, suggestion
+from itsframe.model_options import SweepOptions
 from itsframe.records import CHOSEN, SLOTS, Kind, Options, Record
 from itsframe.registry import BUILT_IN, installed
 from itsframe.settings import Settings
@@ -114,25 +115,31 @@ def resolve(*layers: Layer, with_data: bool = True) -> Config:
         )
     if not with_data:
         del tables["dataset"]
-    choices = {}
-    for kind, table in tables.items():
-        record, package = installed().find(kind, table.pop(PLUGIN))
-        name = installed().qualify(kind, record.name, package)
-        choices[kind] = Choice(
-            record,
-            _validate(record.options, table, kind, f"The {kind} '{record.name}'"),
-            package,
-            name,
-        )
+    choices = {kind: choose(kind, table) for kind, table in tables.items()}
     records = {kind: choice.record for kind, choice in choices.items()}
     for record in records.values():
         if record.objection and (reason := record.objection(records)):
             raise UsageError(f"The {record.kind} '{record.name}' cannot be used here: {reason}")
-    return Config(_validate(Settings, merged, None, "A run"), choices, data)
+    settings, model = validate(Settings, merged, None, "A run"), choices["model"]
+    if settings.truncation and not isinstance(model.options, SweepOptions):
+        raise UsageError(
+            f"--truncation is for sweeps such as gru_d, and '{model.name}' is not one."
+        )
+    return Config(settings, choices, data)
+
+
+def choose(kind: Kind, table: str | type | Layer) -> Choice:
+    """A plugin from its name, its class, or a table of either and its options."""
+    options = _table(kind, table)
+    if PLUGIN not in options:
+        raise UsageError(f"There are options for a {kind}, but no --{kind} is chosen.")
+    record, package = installed().find(kind, options.pop(PLUGIN))
+    valid = validate(record.options, options, kind, f"The {kind} '{record.name}'")
+    return Choice(record, valid, package, installed().qualify(kind, record.name, package))
 
 
 def validate_data(table: Layer) -> DataOptions:
-    return _validate(DataOptions, table, DATA, "The data")
+    return validate(DataOptions, table, DATA, "The data")
 
 
 def merge(*layers: Layer) -> dict[str, Any]:
@@ -206,25 +213,30 @@ def normalise(layer: Layer) -> dict[str, Any]:
     if data := {key: value for key, value in data.items() if value is not None}:
         normal[DATA] = data
     for kind in CHOSEN:
-        match normal.get(kind):
-            case None:
-                normal.pop(kind, None)
-            case str() | type() as plugin:
-                normal[kind] = {PLUGIN: plugin}
-            case Mapping() as table if isinstance(table.get(PLUGIN, ""), str | type):
-                normal[kind] = _with_underscores(table)
-            case other:
-                raise UsageError(f"'{kind}' must be a name or a table of options, not {other!r}.")
-        if isinstance(plugin := normal.get(kind, {}).get(PLUGIN), type):
-            normal[kind][PLUGIN] = installed().name_of(plugin, kind)
+        if normal.get(kind) is None:
+            normal.pop(kind, None)
+        else:
+            normal[kind] = _table(kind, normal[kind])
     return normal
+
+
+def _table(kind: Kind, given: object) -> dict[str, Any]:
+    table = {PLUGIN: given} if isinstance(given, str | type) else given
+    if not isinstance(table, Mapping) or not isinstance(table.get(PLUGIN, ""), str | type):
+        raise UsageError(f"'{kind}' must be a name or a table of options, not {given!r}.")
+    named = (
+        {PLUGIN: installed().name_of(table[PLUGIN], kind)}
+        if isinstance(table.get(PLUGIN), type)
+        else {}
+    )
+    return _with_underscores(table) | named
 
 
 def _with_underscores(layer: Layer) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in layer.items()}
 
 
-def _validate(
+def validate(
     schema: type[AnyOptions], values: Layer, table: str | None, subject: str
 ) -> AnyOptions:
     nullable = [k for k, f in schema.model_fields.items() if NoneType in get_args(f.annotation)]

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict
 from itsframe.errors import UsageError
 
 Slot = Literal["receptor", "transition", "policy", "discriminator", "imputer"]
-Kind = Literal["model", Slot, "dataset", "reader", "logger"]
+Kind = Literal["model", Slot, "dataset", "reader", "logger", "method"]
 SLOTS: tuple[Slot, ...] = get_args(Slot)
 KINDS: tuple[Kind, ...] = get_args(Kind)
-CHOSEN: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind != "reader")
-"""The kinds that a config names. A reader follows from each file."""
+CHOSEN: tuple[Kind, ...] = tuple(kind for kind in KINDS if kind not in ("reader", "method"))
+"""The kinds that a config names. A reader follows from each file, and no run has a method."""
 
 API_VERSION = 1
 

@@ -35,6 +35,17 @@ class Settings(Options):
     tolerance: float = Field(
         0.0, ge=0, description="Stop once the monitored loss on validation is below this."
     )
+    truncation: Annotated[int, Field(ge=1)] | Literal["adaptive"] | None = Field(
+        None,
+        description="For a sweep: backpropagate through so many steps, or through as few as "
+        "--truncation-bias allows.",
+    )
+    truncation_bias: float = Field(
+        0.1, gt=0, lt=1, description="The share of the gradient that 'adaptive' may leave out."
+    )
+    truncation_stride: int = Field(
+        64, ge=1, description="Steps between the points at which a truncated sweep classifies."
+    )
     positive: Annotated[str, BeforeValidator(str)] | None = Field(
         None, description="The class to detect. Default: of two, 1, true or yes; else the later."
     )

@@ -15,20 +15,30 @@ QUICK = "run --dataset.series 60 --dataset.length 40 --epochs 2 --device cpu"
 TINY = {"series": 60, "length": 40}
 ALL = installed().names("model")
 SWEEPS = [n for n in ALL if installed().find("model", n).record.target == "itsframe:Sweep"]
-CLASSICAL = [{"model": "boosted"}, {"model": "minirocket"}]
+UNTRAINED = {"boosted": {}, "minirocket": {}, "ssm": {"steps": 3, "draws": 2}}
+CLASSICAL = [{"model": {"plugin": name} | options} for name, options in UNTRAINED.items()]
 NEURAL = [
-    *({"model": name} for name in ALL if {"model": name} not in CLASSICAL),
+    *({"model": name} for name in ALL if name not in UNTRAINED),
     *({"model": {"plugin": name, "times": "observations"}} for name in ("gru_d", "ipn", "ncde")),
     {"model": "ode_rnn", "imputer": "spline", "transition": "lstm", "table_megabytes": 0},
     {"receptor": {"learn_alpha": True, "points": 9, "width": 0.33}, "discriminator": "mlp"},
     {"receptor": {"density": False, "scales": 1}, "policy": {"baseline": False}},
     {"model": "cat", "table_megabytes": 0},
+    {"model": "gru_d", "truncation": 4, "truncation_stride": 6},
     {"receptor": "ode", "policy": "actor_critic"},
     {"receptor": "cde", "policy": "rloo"},
     {"receptor": "attention", "policy": "pathwise"},
     {"receptor": "pooled", "policy": "ppo"},
 ]
 MODELS = NEURAL + CLASSICAL
+
+
+def quick(kind, name):
+    """Options under which a plugin that fits itself by many steps takes only a few."""
+    if kind == "method":
+        return {"steps": 12, "penalties": 2}
+    steps = {"kalman": 1, "clustered": 1, "counts": 1, "ssm": 8}
+    return {"steps": steps[name]} if name in steps else {}
 
 
 def random_channels(count, seed=0, most=30):

@@ -4,6 +4,7 @@ import pytest
 
 import faulty
 import itsframe
+from helpers import quick
 from itsframe.authoring.subjects import CHECKED
 from itsframe.registry import installed
 
@@ -22,8 +23,8 @@ def failures(checks):
 
 @pytest.mark.parametrize(("kind", "name"), BUILT_INS)
 def test_every_built_in_passes(kind, name):
-    checks = itsframe.checks(name, kind)
-    assert len(checks) >= 11
+    checks = itsframe.checks(name, kind, **quick(kind, name))
+    assert len(checks) >= (3 if kind == "method" else 11)
     assert failures(checks) == {}
 
 

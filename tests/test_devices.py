@@ -41,7 +41,11 @@ def train_on_a_fake_device(**settings):
 
 # The solver libraries read their clock, and the scan its sizes, which a fake tensor cannot give.
 SOLVED = {"cde", "ode", "ode_gru", "scan"}
-UNSOLVED = [s for s in NEURAL if SOLVED.isdisjoint(c.name for c in resolve(s).choices.values())]
+UNSOLVED = [
+    s
+    for s in NEURAL
+    if "truncation" not in s and SOLVED.isdisjoint(c.name for c in resolve(s).choices.values())
+]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 
 from helpers import CPU, labelled, observed, random_series, whole_batch
-from itsframe import SeriesSet
+from itsframe import Profile, SeriesSet
 from itsframe.authoring.strays import Strays
 from itsframe.config import resolve
 from itsframe.harness.fitting import fit
@@ -128,7 +128,7 @@ def test_folds_keep_a_group_together_and_leave_out_windows_that_overlap():
     for length, overlapping in (0.6, 4), (30, 0):  # of the longer, too few would be left
         start = 60 + np.arange(64) / 4
         windows = replace(series, recording=np.zeros(64, int), start=start, end=start + length)
-        fold, left_out = Folds.of(whole_batch(windows).store)
+        fold, left_out = Folds.of(whole_batch(windows, Profile.fit(series)).store)
         assert fold.tolist() == (np.arange(64) // 8).tolist()
         expected = range(24 - overlapping // 2, 32 + overlapping // 2)
         assert left_out[:, 3].nonzero()[:, 0].tolist() == list(expected)

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 import torch
 
-from helpers import fitted, random_series, untrained
+from helpers import fitted, quick, random_series, untrained
 from itsframe import Batch, UsageError
 from itsframe.config import resolve
 from itsframe.registry import installed
@@ -33,12 +33,15 @@ def test_each_receptor_with_each_policy(receptor, policy):
 @pytest.mark.parametrize("model", ["gru_mean", "cat"])
 @pytest.mark.parametrize(("imputer", "transition"), list(product(IMPUTERS, TRANSITIONS)))
 def test_each_imputer_with_each_transition(model, imputer, transition):
-    assert trains(model=model, imputer=imputer, transition=transition)
+    assert trains(
+        model=model, imputer={"plugin": imputer} | quick("imputer", imputer), transition=transition
+    )
 
 
 @pytest.mark.parametrize(("receptor", "imputer"), list(product(RECEPTORS, IMPUTERS)))
 def test_pathwise_is_accepted_only_where_a_glimpse_has_a_gradient(receptor, imputer):
-    settings = {"receptor": receptor, "imputer": imputer, "policy": "pathwise"}
+    settings = {"receptor": receptor, "policy": "pathwise"}
+    settings["imputer"] = {"plugin": imputer} | quick("imputer", imputer)
     ignored = receptor in ("attention", "pooled", "matched") and imputer != "linear"
     stepwise = receptor in ("pooled", "matched") or (
         receptor in ("ode", "cde") and imputer in ("mean", "locf")

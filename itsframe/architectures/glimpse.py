@@ -8,8 +8,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from itsframe.architectures.options import GlimpseOptions
 from itsframe.data.profile import Profile
+from itsframe.model_options import GlimpseOptions
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses
 from itsframe.nn.interfaces import Discriminator, Policy, Receptor, Rollout, Transition

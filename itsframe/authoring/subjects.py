@@ -4,7 +4,7 @@ from itsframe.errors import UsageError, suggestion
 from itsframe.records import SLOTS, Kind
 from itsframe.registry import installed
 
-CHECKED: tuple[Kind, ...] = "model", *SLOTS, "dataset"
+CHECKED: tuple[Kind, ...] = "model", *SLOTS, "dataset", "method"
 
 
 def kinds_of(name: str, kind: str | None = None) -> list[Kind]:

@@ -30,9 +30,9 @@ def _check(typed: dict[str, Any]) -> None:
         raise UsageError("Name the component to check, as in: itsframe check sqexp_interp")
     kinds = kinds_of(typed["name"], typed.get("kind"))
 
-    from itsframe.authoring.checks import CheckError, checks
+    from itsframe.authoring.checks import CheckError, checks_with
 
-    found = [c for kind in kinds for c in checks(typed["name"], kind, **typed.get(kind, {}))]
+    found = [c for kind in kinds for c in checks_with(typed["name"], kind, typed.get(kind, {}))]
     failed = 0
     for check in found:
         try:

@@ -28,6 +28,8 @@ class Stretch(NamedTuple):
     end: float
     importance: float
     """How far the predicted class's probability falls without the stretch's observations."""
+    state: int | None = None
+    """Counted from 1, if it is a segment."""
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,30 @@ def gather(classifier: Classifier, series: SeriesSet) -> Iterator[Evidence]:
         for row, (moments, edges) in enumerate(_places(classifier, some)):
             one, probability = some.take(slice(row, row + 1)), probabilities[row, chosen[row]]
             flat = next(one.blocks())[1].recordings
-            without = classifier.predict_proba(_occluded(one, flat, edges))[:, chosen[row]]
-            falls = (probability - without).tolist()
-            stretches = [
-                Stretch(m, a, b, f)
-                for m, (a, b), f in zip(moments, edges.tolist(), falls, strict=True)
-            ]
+            stretches = _segments(classifier, one, int(chosen[row]), probability)
+            if stretches is None:
+                without = classifier.predict_proba(_occluded(one, flat, edges))[:, chosen[row]]
+                places = zip(moments, edges.tolist(), (probability - without).tolist(), strict=True)
+                stretches = [Stretch(moment, a, b, fall) for moment, (a, b), fall in places]
             truth = None if one.labels is None else str(one.labels[0])
             label, span = classifier.profile.classes[chosen[row]], (one.start[0], one.end[0])
             yield Evidence(
                 str(one.ids[0]), label, float(probability), truth, *span, flat, stretches
             )
+
+
+@torch.no_grad()
+def _segments(
+    classifier: Classifier, one: SeriesSet, chosen: int, probability: float
+) -> list[Stretch] | None:
+    found = classifier.model.segments(next(Batch.split(classifier.store(one), 1)), chosen)
+    if found is None:
+        return None
+    starts, states, logits = (part.cpu().numpy() for part in found)
+    edges = one.start + np.r_[0, starts[1:], 1] * (one.end - one.start)
+    falls = probability - classifier.decision.probabilities(logits.astype(float))[:, chosen]
+    parts = zip(pairwise(edges.tolist()), falls.tolist(), states.tolist(), strict=True)
+    return [Stretch(None, *ends, fall, state + 1) for ends, fall, state in parts]
 
 
 def glimpse_of(classifier: Classifier) -> Glimpse | None:

@@ -35,12 +35,13 @@ class Explanations:
         """One for each glimpse or stretch. Times are written as the data's are."""
         rows = []
         for one in [only] if only else self.evidence:
-            for number, (*times, importance) in enumerate(one.stretches, start=1):
+            for number, (*times, importance, state) in enumerate(one.stretches, start=1):
                 shown = [
                     "" if t is None else self.clock.show(t, one.end - one.start) for t in times
                 ]
                 cells = one.id, one.label, one.probability, number, *shown, importance
-                rows.append(dict(zip(COLUMNS, cells, strict=True)))
+                row = dict(zip(COLUMNS, cells, strict=True))
+                rows.append(row if state is None else row | {"state": state})
         return rows
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -49,7 +50,9 @@ class Explanations:
 
     def render(self, suffix: str) -> bytes:
         if suffix == ".csv":
-            return to_csv(COLUMNS, (list(row.values()) for row in self.rows()))
+            rows = self.rows()
+            columns = max([COLUMNS, *map(tuple, rows)], key=len)
+            return to_csv(columns, ([row.get(name) for name in columns] for row in rows))
         # Slow to import, and a table needs neither.
         from itsframe.drawing import data_address, page, render
         from itsframe.explaining.figures import evidence_figure

@@ -51,8 +51,30 @@ def _draw(panel: SubFigure, one: Evidence, count: int, clock: Clock) -> None:
     if len(busiest) > count:
         rows[-1].set_xlabel(f"The {count} busiest of {len(busiest)} channels")
 
+    if one.stretches[0].state is None:
+        _draw_importances(top, rows, one, along)
+    else:
+        _draw_states(top, rows, one, along)
+    panel.align_ylabels()
+
+
+def _draw_states(top: Axes, rows: list[Axes], one: Evidence, along: Any) -> None:
+    edges = along(np.array([one.start, *(stretch.end for stretch in one.stretches)]))
+    states = np.array([stretch.state for stretch in one.stretches])
+    top.stairs(states, edges, baseline=None, color=INK)
+    top.set(ylim=(0.5, states.max() + 0.5), yticks=np.unique(states))
+    top.set_ylabel("state", rotation=0, ha="right", va="center")
+    for axes in rows:
+        place = axes.get_xaxis_transform()
+        shades: Any = {"cmap": "tab10", "vmin": 0.5, "vmax": 10.5, "alpha": 0.25, "zorder": 0}
+        limits = axes.get_ylim()
+        axes.pcolormesh(edges, [0, 1], (states[None] - 1) % 10 + 1, transform=place, **shades)
+        axes.set_ylim(limits)
+
+
+def _draw_importances(top: Axes, rows: list[Axes], one: Evidence, along: Any) -> None:
     strongest = max(*(abs(stretch.importance) for stretch in one.stretches), 0.02)
-    for number, (moment, start, end, importance) in enumerate(one.stretches, start=1):
+    for number, (moment, start, end, importance, _) in enumerate(one.stretches, start=1):
         left, right = along(np.array([start, end]))
         colour = LOOKED if importance >= 0 else AGAINST
         top.bar(
@@ -72,7 +94,7 @@ def _draw(panel: SubFigure, one: Evidence, count: int, clock: Clock) -> None:
             top.text(
                 along(moment),
                 height,
-                number,
+                str(number),
                 transform=top.get_xaxis_transform(),
                 ha="center",
                 va="center",
@@ -81,7 +103,6 @@ def _draw(panel: SubFigure, one: Evidence, count: int, clock: Clock) -> None:
     top.axhline(0, color="0.6", lw=0.6)
     top.set_ylim(min(0, *(s.importance for s in one.stretches)) * 1.1, strongest * 1.1)
     top.set_ylabel("importance", rotation=0, ha="right", va="center")
-    panel.align_ylabels()
 
 
 def _time_axis(axes: Axes, one: Evidence, clock: Clock) -> Any:

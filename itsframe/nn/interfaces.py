@@ -76,7 +76,7 @@ class Transition(Component, ABC):
         steps = timeline.steps(features)
         state = self(state, next(steps))  # the first step is never padding
         for step, active in zip(steps, timeline.active.unbind(1)[1:], strict=True):
-            state = tree_map(partial(_choose_rows, active), self(state, step), state)
+            state = tree_map(partial(choose_rows, active), self(state, step), state)
         return state
 
     def read(self, state: Any) -> Float[Tensor, "batch size"]:
@@ -84,7 +84,7 @@ class Transition(Component, ABC):
         return state
 
 
-def _choose_rows(chosen: Tensor, first: Tensor, second: Tensor) -> Tensor:
+def choose_rows(chosen: Tensor, first: Tensor, second: Tensor) -> Tensor:
     return first.where(chosen.view(-1, *[1] * (first.dim() - 1)), second)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -23,7 +23,7 @@ class Parts:
     """Builds whichever plugin the user chose for a slot."""
 
     def __init__(self, config: Config, profile: Profile) -> None:
-        self._choices, self._profile = config.choices, profile
+        self.settings, self._choices, self._profile = config.settings, config.choices, profile
 
     def build(self, kind: Kind, *arguments: Any) -> Any:
         choice = self._choices[kind]
@@ -49,6 +49,16 @@ class Parts:
         return min(fraction, 1.0)
 
 
+class Segments(NamedTuple):
+    """A series as runs of hidden states. Each lasts until the next starts."""
+
+    starts: Tensor
+    """As fractions of the span."""
+    states: Tensor
+    logits_without: Tensor
+    """(segments, classes): what the model would say, were that segment's evidence left out."""
+
+
 class Model(Component, ABC):
     """A model with no parameters skips gradient descent, and does all its work in `fit`."""
 
@@ -64,6 +74,10 @@ class Model(Component, ABC):
     def losses(self, batch: Batch) -> Iterator[Losses]:
         """One loss for each optimiser step. The step is taken before the next is asked for."""
         yield {"classification": nn.functional.cross_entropy(self(batch), batch.labels)}
+
+    def segments(self, batch: Batch, chosen: int) -> Segments | None:
+        """For `explain`: the one series of `batch`, as the class `chosen` divides it."""
+        return None
 
 
 def build_model(config: Config, profile: Profile) -> Model:

@@ -93,6 +93,22 @@ class Timeline:
         return stored[:, : self.time.shape[1]].index_select(0, self.batch.rows)
 
 
+class Window(Timeline):
+    """Some of a timeline's steps. Its first covers what came after the step before, if any."""
+
+    def __init__(self, whole: Timeline, start: int, stop: int) -> None:
+        super().__init__(whole.batch, whole.time[:, start:stop], whole._schedule)
+        self._skipped = min(start, 1)
+        self._wider = Timeline(whole.batch, whole.time[:, start - self._skipped : stop])
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(*(part[:, self._skipped :] for part in self._wider.sampling))
+
+    def table(self, compute: Compute) -> Tensor:
+        return compute(self._wider)[:, self._skipped :]
+
+
 @dataclass(frozen=True)
 class Schedule:
     """An even grid of `length` steps, or a step at each time that any channel was observed.

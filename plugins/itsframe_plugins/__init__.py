@@ -6,6 +6,7 @@ from itsframe_plugins import (
     discriminators,
     imputers,
     loggers,
+    methods,
     models,
     policies,
     readers,
@@ -26,5 +27,6 @@ def itsframe_records() -> list[Record]:
         datasets,
         readers,
         loggers,
+        methods,
     )
     return [record for kind in kinds for record in kind.RECORDS]

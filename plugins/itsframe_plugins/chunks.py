@@ -1,4 +1,4 @@
-"""Work on padded series in bounded memory."""
+"""Work on some series at a time, in bounded memory."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Int64
 from torch import Tensor
 
-from itsframe import Batch
+from itsframe import Batch, Store
 
 MOST_CELLS = 2**18  # small enough to stay in the processor's cache
 
@@ -22,3 +22,9 @@ def in_chunks(
         parts.append(compute(Batch(batch.store, batch.rows[order[first:last]])))
         first = last
     return torch.cat(parts)[order.argsort()]
+
+
+def sample_of(store: Store, observations: int, fewest: int = 1) -> Batch:
+    """Random series that hold about so many observations, or all of them."""
+    size = observations // int(sum(store.profile.mean_counts) + 1) + fewest
+    return next(Batch.split(store, size, shuffle=True))

@@ -7,6 +7,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor, nn
 
 from itsframe import Batch, Profile, Store
+from itsframe_plugins.chunks import sample_of
 
 SAMPLE_OBSERVATIONS = 2**18
 LEAST_NOISE = 0.02
@@ -27,8 +28,7 @@ class Patches(nn.Module):
 
     def fit(self, train: Store) -> None:
         """Noise is judged by the steps between observations, which a drift hardly changes."""
-        size = SAMPLE_OBSERVATIONS // int(sum(train.profile.mean_counts) + 1) + 16
-        segment, seen = next(Batch.split(train, size, shuffle=True)).flat()
+        segment, seen = sample_of(train, SAMPLE_OBSERVATIONS, 16).flat()
         follows = segment[1:] == segment[:-1]
         channel, halves = (
             segment[1:][follows] % len(self.noise),

@@ -32,6 +32,27 @@ class TimeAttentionOptions(Options):
         return self
 
 
+class SmoothingOptions(Options):
+    steps: int = Field(60, ge=1, le=10**5, description="Gradient steps on the likelihood.")
+
+
+class ClusteredOptions(SmoothingOptions):
+    concentration: float = Field(1.0, gt=0, description="The prior's taste for new clusters.")
+    least: float = Field(
+        0.25, ge=0, lt=1, description="The least correlation with a cluster that is worth sharing."
+    )
+
+
+class CountsOptions(SmoothingOptions):
+    accuracy: float = Field(
+        0.9, gt=0, le=1, description="The prior mean of the share that a count takes in."
+    )
+    accuracy_weight: float = Field(
+        50.0, ge=2, description="How sure that is: the sum of its Beta prior's two parameters."
+    )
+    covariate: str | None = Field(None, description="A channel that the log rates follow.")
+
+
 RECORDS = [
     Record(
         "imputer",
@@ -79,6 +100,33 @@ RECORDS = [
         f"{__name__}.time_attention:TimeAttention",
         TimeAttentionOptions,
         MTAN,
+        traits={"smooth"},
+    ),
+    Record(
+        "imputer",
+        "kalman",
+        "A linear Gaussian smoother of each channel in continuous time: mean and variance.",
+        f"{__name__}.kalman:Kalman",
+        SmoothingOptions,
+        "Särkkä and García-Fernández 2021.",
+        traits={"smooth"},
+    ),
+    Record(
+        "imputer",
+        "clustered",
+        "kalman, in which a channel borrows from a cluster of channels that move with it.",
+        f"{__name__}.clustered:Clustered",
+        ClusteredOptions,
+        "Ren, Fox and Bruce 2017.",
+        traits={"smooth"},
+    ),
+    Record(
+        "imputer",
+        "counts",
+        "The drifting rate behind counts that miss some of what they count.",
+        f"{__name__}.counts:Counts",
+        CountsOptions,
+        "Glynn and Fox 2019.",
         traits={"smooth"},
     ),
 ]

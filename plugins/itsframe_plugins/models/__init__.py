@@ -38,6 +38,22 @@ class CatScanOptions(GlimpseOptions):
         return self
 
 
+class SsmOptions(Options):
+    kind: Annotated[
+        Literal["hmm", "arhmm", "linear"], Search(choices=("hmm", "arhmm", "linear"))
+    ] = Field(
+        "arhmm", description="Hidden Markov, the same with autoregression, or linear Gaussian."
+    )
+    states: Annotated[int, Search(2, 8)] = Field(
+        4, ge=2, le=32, description="Hidden states; or for linear, dimensions, in pairs."
+    )
+    steps: int = Field(300, ge=1, le=10**7, description="Langevin steps.")
+    subsequences: int = Field(16, ge=1, le=4096, description="Of each class, in a step.")
+    length: int = Field(32, ge=1, le=10**6, description="Observation times in a subsequence.")
+    buffer: int = Field(8, ge=0, le=10**5, description="More at each end, to inform its states.")
+    draws: int = Field(4, ge=1, le=1000, description="Posterior draws that a prediction averages.")
+
+
 class BoostedOptions(Options):
     rounds: int = Field(2000, ge=1, description="Most boosting rounds.")
     rate: Annotated[float, Search(0.01, 0.2, log=True)] = Field(
@@ -170,6 +186,15 @@ RECORDS = [
         AtObservations,
         imputer="mean",
         transition="ode_gru",
+    ),
+    Record(
+        "model",
+        "ssm",
+        "A state-space model for each class, sampled by Langevin dynamics on subsequences.",
+        f"{__name__}.ssm:Ssm",
+        SsmOptions,
+        "Aicher, Ma, Foti and Fox 2019.",
+        traits={"no_gradient"},
     ),
     Record(
         "model",

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from itsframe.records import Options, Search
 
+MOST_STEPS = 100_000
+
 
 class GlimpseOptions(Options):
     moments: Annotated[int, Search(1, 6)] = Field(
@@ -20,7 +22,8 @@ class SweepOptions(Options):
     grid: int | None = Field(
         None,
         ge=2,
-        le=100_000,
+        le=MOST_STEPS,
         description="Steps in the grid; or the most at observations, past which neighbours merge. "
-        "Default: the busiest channel's mean count, from 8 to 200; or 500.",
+        "Default: the busiest channel's mean count, from 8 to 200; or 500. With "
+        "--truncation, as many as the series needs.",
     )

@@ -1,0 +1,1 @@
+"""Which channels help to predict which. No labels are needed."""
