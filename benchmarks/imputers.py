@@ -86,7 +86,7 @@ def main():
     if parser.parse_args().physionet:
         series, split, *_ = source(resolve({"dataset": "physionet2012"}))
         test = split.test[np.diff(series.recordings.offsets)[series.recording[split.test]] > 50]
-        compare("PhysioNet", [(series.take(split.train), series.take(test[:1000]), None)] * 3)
+        compare("PhysioNet", [(series.take(split.train), series.take(test[:1000]), None)])
 
 
 if __name__ == "__main__":

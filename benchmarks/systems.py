@@ -98,14 +98,13 @@ def undercounts(seed, rate, series=200, steps=61):
     return found, np.linspace(0, 1, 11), rates[:, :: steps // 10]
 
 
-def echoes(seed, series, steps, lag=12):
-    """Each value echoes the one `lag` steps before, with a sign that is the class."""
+def pulses(seed, series, steps, every=60):
+    """Noise with rare pulses, whose sign is the class. Between them it must be remembered."""
     generator, labels = np.random.default_rng(seed), np.arange(series) % 2
-    noise = generator.normal(size=(series, steps + lag))
-    values = noise[:, lag:] + (2 * labels[:, None] - 1) * noise[:, :-lag]
-    return SeriesSet.from_channels(
-        [{"x": (np.arange(steps), row)} for row in values], labels=labels
-    )
+    struck = generator.random((series, steps)) < 1 / every
+    values = generator.normal(size=struck.shape) + 3 * struck * (2 * labels[:, None] - 1)
+    channels = [{"x": (np.arange(steps), row)} for row in values]
+    return SeriesSet.from_channels(channels, labels=labels)
 
 
 def regimes(seed, steps, means=(-2.0, 0.0, 2.0), stay=50):

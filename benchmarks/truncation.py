@@ -37,7 +37,7 @@ def relative_bias(model, batch):
 
 def kept_megabytes(steps, truncation):
     """The most that one loss keeps for its backward pass, for 8 series."""
-    series, most = systems.echoes(0, 8, steps), 0
+    series, most = systems.pulses(0, 8, steps), 0
     model = {"model": {"plugin": "gru_interp", "grid": steps}}
     classifier, store = prepared(series, **MODEL | model, truncation=truncation, table_megabytes=0)
     kept = {}
@@ -57,7 +57,7 @@ def trained(truncation, seed, epochs):
     settings = {"epochs": epochs, "batch_size": 16, "learning_rate": 0.01, "truncation_stride": 16}
     config = resolve(MODEL, settings, {"truncation": truncation, "seed": seed, "averaging": 0})
     with runtime(config.settings, CPU):
-        return fit(config, CPU, systems.echoes(seed, 64, 1024, lag=5), None).classifier
+        return fit(config, CPU, systems.pulses(seed, 64, 512), None).classifier
 
 
 def main():
@@ -65,10 +65,10 @@ def main():
     for steps in 10_000, 100_000:
         sizes = [kept_megabytes(steps, truncation) for truncation in (None, 128)]
         print(f"{steps} steps keep {sizes[0]:.1f} MB in full, and {sizes[1]:.1f} MB truncated")
-    test = systems.echoes(99, 128, 1024, lag=5)
+    test = systems.pulses(99, 128, 512)
     print("| Truncation | Test log loss | Each seed |")
-    for truncation in 2, 8, 32, 128, 1024, "adaptive":
-        classifiers = [trained(truncation, seed, epochs=6) for seed in range(3)]
+    for truncation in 2, 8, 32, 128, 512, "adaptive":
+        classifiers = [trained(truncation, seed, epochs=10) for seed in range(3)]
         chances = [
             one.predict_proba(test)[range(128), test.labels.astype(int)] for one in classifiers
         ]

@@ -24,11 +24,9 @@ from helpers import (
 from itsframe import Batch, Schedule, UsageError
 from itsframe.config import resolve
 from itsframe.harness.fitting import fit
-from itsframe.registry import installed
 from itsframe_plugins.models.boosted import STATISTICS
 from itsframe_plugins.pools import Pools
 
-IMPUTERS, TRANSITIONS = (installed().names(kind) for kind in ("imputer", "transition"))
 OTHER_PARTS = [
     {"model": "gru_mean", "imputer": "locf", "transition": {"plugin": "lstm", "since": True}},
     {"model": "ncde", "imputer": "spline", "transition": {"solver": "rk4", "substeps": 2}},
@@ -119,18 +117,6 @@ def test_attention_survives_scores_that_would_underflow():
     logits = classifier.model(Batch(store, torch.arange(4)))
     gradients = torch.autograd.grad(logits.sum(), list(classifier.model.parameters()))
     assert all(tensor.isfinite().all() for tensor in [logits, *gradients])
-
-
-@pytest.mark.parametrize("model", ["gru_mean", "cat"])
-@pytest.mark.parametrize(("imputer", "transition"), list(itertools.product(IMPUTERS, TRANSITIONS)))
-def test_every_imputer_trains_with_every_transition_in_either_architecture(
-    model, imputer, transition
-):
-    series = ragged_series()
-    parts = {"model": model, "imputer": imputer, "transition": transition}
-    before = untrained(series, **parts)[0].model.state_dict()
-    after = fitted(series, epochs=1, weight_decay=0, **parts).model.named_parameters()
-    assert [name for name, weight in after if torch.equal(weight, before[name])] == []
 
 
 @pytest.mark.parametrize("imputer", ["mean", "locf", "spline"])

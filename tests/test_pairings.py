@@ -2,23 +2,32 @@
 
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 
-from helpers import fitted, quick, random_series, untrained
+from helpers import quick, random_series, untrained
 from itsframe import Batch, UsageError
 from itsframe.config import resolve
 from itsframe.registry import installed
+from itsframe.training.loop import train
 
 RECEPTORS, POLICIES, IMPUTERS, TRANSITIONS = (
     installed().names(kind) for kind in ("receptor", "policy", "imputer", "transition")
 )
 SERIES = random_series(8)
+# These share the rest of their code with kalman, and are slow to fit.
+PAIRED = [name for name in IMPUTERS if name not in ("clustered", "counts")]
 
 
-def trains(**settings):
-    before, after = untrained(SERIES, **settings)[0], fitted(SERIES, epochs=1, **settings)
-    return (before.predict_proba(SERIES) != after.predict_proba(SERIES)).all()
+def unchanged(**settings):
+    """The weights that an epoch leaves as they were."""
+    classifier, store = untrained(SERIES, epochs=1, weight_decay=0, **settings)
+    weights = {k: v for k, v in classifier.model.named_parameters() if v.requires_grad}
+    before = {name: weight.clone() for name, weight in weights.items()}
+    train(classifier.model, store, None, classifier.config.settings, lambda record: None)
+    assert np.isfinite(classifier.predict_proba(SERIES)).all()
+    return {name for name, weight in weights.items() if torch.equal(weight, before[name])}
 
 
 @pytest.mark.parametrize(("receptor", "policy"), list(product(RECEPTORS, POLICIES)))
@@ -27,13 +36,14 @@ def test_each_receptor_with_each_policy(receptor, policy):
         with pytest.raises(UsageError, match=f"the receptor '{receptor}' lacks the trait 'smooth'"):
             resolve({"receptor": receptor, "policy": policy})
     else:
-        assert trains(receptor=receptor, policy=policy)
+        # Noise has no motif to trust.
+        assert unchanged(receptor=receptor, policy=policy) <= {"policy.trust"}
 
 
 @pytest.mark.parametrize("model", ["gru_mean", "cat"])
-@pytest.mark.parametrize(("imputer", "transition"), list(product(IMPUTERS, TRANSITIONS)))
+@pytest.mark.parametrize(("imputer", "transition"), list(product(PAIRED, TRANSITIONS)))
 def test_each_imputer_with_each_transition(model, imputer, transition):
-    assert trains(
+    assert not unchanged(
         model=model, imputer={"plugin": imputer} | quick("imputer", imputer), transition=transition
     )
 

@@ -127,7 +127,7 @@ def _loss(sweep: Recurrence, state: Any, start: int) -> Tensor:
     each = nn.functional.cross_entropy(
         sweep.classify(state), timeline.batch.labels, reduction="none"
     )
-    return (each * timeline.active[:, start]).mean()
+    return (each * timeline.active[:, start].float()).mean()
 
 
 def _tensors(state: Any) -> list[Tensor]:
