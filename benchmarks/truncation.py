@@ -54,10 +54,12 @@ def kept_megabytes(steps, truncation):
 
 
 def trained(truncation, seed, epochs):
-    settings = {"epochs": epochs, "batch_size": 16, "learning_rate": 0.01, "truncation_stride": 16}
-    config = resolve(MODEL, settings, {"truncation": truncation, "seed": seed, "averaging": 0})
+    settings = {"epochs": epochs, "batch_size": 64, "learning_rate": 0.01, "truncation_stride": 16}
+    config = resolve(MODEL, settings, {"truncation": truncation, "seed": seed, "averaging": 1})
     with runtime(config.settings, CPU):
-        return fit(config, CPU, systems.pulses(seed, 64, 512), None).classifier
+        return fit(
+            config, CPU, systems.pulses(seed, 256, 256), systems.pulses(98, 128, 256)
+        ).classifier
 
 
 def main():
@@ -65,12 +67,12 @@ def main():
     for steps in 10_000, 100_000:
         sizes = [kept_megabytes(steps, truncation) for truncation in (None, 128)]
         print(f"{steps} steps keep {sizes[0]:.1f} MB in full, and {sizes[1]:.1f} MB truncated")
-    test = systems.pulses(99, 128, 512)
+    test = systems.pulses(99, 1000, 256)
     print("| Truncation | Test log loss | Each seed |")
-    for truncation in 2, 8, 32, 128, 512, "adaptive":
-        classifiers = [trained(truncation, seed, epochs=10) for seed in range(3)]
+    for truncation in 2, 8, 32, 256, "adaptive":
+        classifiers = [trained(truncation, seed, epochs=25) for seed in range(3)]
         chances = [
-            one.predict_proba(test)[range(128), test.labels.astype(int)] for one in classifiers
+            one.predict_proba(test)[range(1000), test.labels.astype(int)] for one in classifiers
         ]
         losses = -np.log(chances).mean(1)
         print(f"| {truncation} | {losses.mean():.3f} | {losses.round(3)} |", flush=True)

@@ -70,7 +70,7 @@ def test_the_periodogram_matches_the_direct_sum():
     waves = torch.exp(-2j * torch.pi * cycles[:, None, None] * curve.time)
     direct = (waves * values / curve.spread(values)[:, None]).sum(2).abs().square().T / 80
     torch.testing.assert_close(
-        curve.periodogram(values, 2**18)[:, 3:1500], direct, atol=0.15, rtol=0
+        curve.periodogram(values, 2**18, 2**17)[:, 3:1500], direct, atol=0.15, rtol=0
     )
 
 
@@ -81,6 +81,20 @@ def test_a_period_far_shorter_than_the_gaps_is_found():
     rhythm = Rhythm(batch.store.profile)
     rhythm.fit(batch, 2**20)
     np.testing.assert_allclose(rhythm(batch)[:, 1].exp(), truth, atol=0.05)
+
+
+def test_regular_sampling_never_gives_an_alias():
+    time, phases = np.linspace(0, 1, 100), np.arange(24)
+    batch = whole_batch(labelled([{"x": (time, np.sin(40 * np.pi * time + p))} for p in phases]))
+    rhythm = Rhythm(batch.store.profile)
+    rhythm.fit(batch, 2**20)
+    np.testing.assert_allclose(rhythm(batch)[:, 1].exp(), 20, atol=0.2)
+
+
+def test_a_rare_flag_keeps_its_rank():
+    flag, ranks = (torch.arange(3000) < 5).float()[:, None], Ranks()
+    ranks.fit(flag)
+    assert ranks(flag)[0] > ranks(flag)[-1] + 1
 
 
 def test_a_ridges_held_out_scores_are_those_of_a_fit_without_the_fold():
@@ -125,6 +139,9 @@ def test_folds_keep_a_group_together_and_leave_out_windows_that_overlap():
     fold = Folds.of(whole_batch(grouped).store).fold.view(-1, 4)
     assert (fold == fold[:, :1]).all()
     assert len(fold.unique()) == FOLDS
+    mixed = replace(series, groups=(np.arange(64) % 21).astype(str))
+    fold, left_out = Folds.of(whole_batch(mixed).store)
+    assert all(left_out[row % 21 :: 21, fold[row]].all() for row in range(64))
     for length, overlapping in (0.6, 4), (30, 0):  # of the longer, too few would be left
         start = 60 + np.arange(64) / 4
         windows = replace(series, recording=np.zeros(64, int), start=start, end=start + length)

@@ -77,6 +77,8 @@ def test_a_motif_is_kept_only_if_it_tells_the_class():
     points, labels, motifs = torch.randn(200, 20, POINT_SIZE), torch.arange(200) % 2, Motifs()
     motifs.fit(points, labels)
     assert not len(motifs.centres)
+    motifs.fit(points, torch.arange(200) // 3)
+    assert not len(motifs.centres)
     points[1::2, 7] = 0.5 + 0.05 * torch.randn(100, POINT_SIZE)
     motifs.fit(points, labels)
     assert (motifs(points)[1::2].argmax(1) == 7).all()

@@ -15,7 +15,7 @@ from itsframe.nn.timeline import Timeline
 from itsframe.settings import Settings
 
 FIRST_REACH, LEAST_REACH, MOST_REACH = 32, 2, 2048
-PROBES, PIECES = 4, 24
+PROBES, PIECES, MOST_TRIES = 4, 24, 3
 
 
 class Recurrence(NamedTuple):
@@ -56,7 +56,10 @@ class Truncation(nn.Module):
         """One for each group of points, of which there are enough to span the reach."""
         if self.is_due:
             self.is_due = False
-            self.reach.fill_(self._least_reach(sweep))
+            for _ in range(MOST_TRIES):  # a reach that outgrows the probes was only extrapolated
+                before = int(self.reach)
+                if self.reach.fill_(self._least_reach(sweep)) <= 1.5 * before:
+                    break
         reach, stretches = int(self.reach), self._stretches(sweep)
         size, state, at = math.ceil(reach / self.stride), sweep.initial(), 0
         for first in range(0, len(stretches), size):

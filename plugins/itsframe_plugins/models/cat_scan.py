@@ -35,24 +35,29 @@ class CatScan(Model):
         return torch.lerp(self.overview(batch), self.glimpse(batch), self.share)
 
     def end_training(self, train: Store, validation: Store | None) -> None:
-        shares = torch.linspace(0, 1, 41, device=train.device)
-        belief, given = -DOUBT * shares, self.options.share
-        batches = list(Batch.split(validation, 64)) if can_validate(validation) else []
-        known = [Batch(b.store, b.rows[b.labels < len(self.profile.classes)]) for b in batches]
-        seen = [(batch, self.glimpse(batch)) for batch in known if len(batch)]
-        if given == 1 or (given is None and seen and _is_settled(seen)):
+        shares, given = torch.linspace(0, 1, 41, device=train.device), self.options.share
+        if given == 1:
+            return
+        seen = [(self.glimpse(batch), batch.labels) for batch in _known(validation)]
+        if given is None and seen and _is_settled(*map(torch.cat, zip(*seen, strict=True))):
             return
         self.overview.fit(train)
-        for batch, logits in seen:
+        belief = -DOUBT * shares
+        for batch, (logits, labels) in zip(_known(validation), seen, strict=True):
             blends = torch.lerp(self.overview(batch), logits, shares[:, None, None])
-            belief += blends.log_softmax(2)[:, range(len(batch)), batch.labels].sum(1)
+            belief += blends.log_softmax(2)[:, range(len(batch)), labels].sum(1)
         self.share.fill_(belief.softmax(0) @ shares if given is None else given)
 
 
-def _is_settled(seen: list[tuple[Batch, Tensor]]) -> bool:
+def _known(store: Store | None) -> Iterator[Batch]:
+    """Its series of the classes that training had."""
+    if can_validate(store):
+        rows = torch.nonzero(store.labels < len(store.profile.classes))[:, 0]
+        yield from (Batch(store, some) for some in rows.split(64))
+
+
+def _is_settled(logits: Tensor, labels: Tensor) -> bool:
     """By the mean of the classes' error rates, with one more error counted against it."""
-    labels = torch.cat([batch.labels for batch, _ in seen])
-    wrong = torch.cat([logits.argmax(1) for _, logits in seen]) != labels
-    classes = nn.functional.one_hot(labels, seen[0][1].shape[1]).float()
-    rates = (wrong.float() @ classes + 1 / classes.shape[1]) / classes.sum(0)
-    return bool(rates.mean() <= SETTLED)
+    classes = nn.functional.one_hot(labels, logits.shape[1]).float()
+    errors = (logits.argmax(1) != labels).float() @ classes + 1 / logits.shape[1]
+    return bool((errors / classes.sum(0)).mean() <= SETTLED)

@@ -16,7 +16,7 @@ from itsframe_plugins.overview.trees import Trees
 
 SAMPLE = 64
 MOST_RIDGE_SERIES = 5000
-MOST_TREE_CELLS = 2**27
+MOST_TREE_CELLS, CELLS_OF_A_CLASS = 2**27, 48  # the second, in boosting, for each series
 PERIODOGRAM_BINS = 2**29  # for all the series that a ridge takes
 MOST_OUTLINE_POINTS, MOST_OUTLINE_FEATURES = 96, 4096
 SHAPES_STRIDE = 3  # the trees see one shape in so many
@@ -52,7 +52,7 @@ class Overview(nn.Module):
         }
         self.learners = nn.ModuleDict({k: v for k, v in learners.items() if getattr(options, k)})
         self.register_buffer("gains", torch.empty(0))
-        self.register_buffer("prior", torch.empty(classes))
+        self.register_buffer("prior", torch.zeros(classes))
 
     @property
     def is_fitted(self) -> bool:
@@ -71,7 +71,8 @@ class Overview(nn.Module):
         for name, learner in self.learners.items():
             features = getattr(views, name)
             if isinstance(learner, Trees):
-                more = others[: max(MOST_TREE_CELLS // features.numel() - 1, 0)]
+                cells = len(first) * (features.shape[1] + CELLS_OF_A_CLASS * len(self.prior))
+                more = others[: max(MOST_TREE_CELLS // cells - 1, 0)]
                 features = torch.cat([features, *(self._look(batch).trees for batch in more)])
                 rows = torch.cat([batch.rows for batch in (first, *more)])
                 odds = _odds(summary.shape[1], features.shape[1], train.profile.covariates)

@@ -27,6 +27,10 @@ class Ranks(nn.Module):
         ordered = sample.where(sample.isfinite(), torch.inf).sort(1).values
         count = ordered.isfinite().sum(1, keepdim=True).clamp(min=1)
         knots = ordered.gather(1, (KNOTS.to(features.device) * count).long())
+        # A flag too rare for the outer quantiles must not become a constant.
+        finite, flat = features.where(features.isfinite(), knots[:, 0]), knots[:, 0] == knots[:, -1]
+        for end, extreme in (0, finite.amin(0)), (-1, finite.amax(0)):
+            knots[:, end] = extreme.where(flat, knots[:, end])
         below, upto = (torch.searchsorted(ordered, knots, right=side) for side in (False, True))
         scores = torch.erfinv(((below + upto) / count - 1).clamp(-0.99, 0.99)) * 2**0.5
         self.scores = (scores * knots.isfinite()).T.contiguous()

@@ -28,13 +28,16 @@ class Rhythm(nn.Module):
     """Of the busiest channels, if they have enough observations to show one."""
 
     bins: Tensor
+    highest: Tensor
+    """The first frequency that the sampling cannot tell from a lower one."""
 
     def __init__(self, profile: Profile) -> None:
         super().__init__()
         counts = profile.mean_counts
         busiest = sorted(range(len(counts)), key=lambda channel: -counts[channel])[:MOST_CHANNELS]
         self.channels = [channel for channel in busiest if counts[channel] >= FEWEST_OBSERVATIONS]
-        self.register_buffer("bins", torch.zeros(len(self.channels), dtype=torch.int64))
+        for name in "bins", "highest":
+            self.register_buffer(name, torch.zeros(len(self.channels), dtype=torch.int64))
 
     def fit(self, sample: Batch, budget: int) -> None:
         """Choose each periodogram's size: fine enough for the closest observations, if the
@@ -48,14 +51,15 @@ class Rhythm(nn.Module):
             bins = 2 * OVERSAMPLING * min(0.5 / close, MOST_CYCLES * count)
             bins = max(min(bins, MOST_BINS, budget / len(self.channels)), 16 * PEAK_BINS)
             self.bins[n] = 2 ** math.ceil(math.log2(bins))
+            self.highest[n] = min(round(OVERSAMPLING * 0.5 / close) + 1, MOST_BINS)
 
     def forward(self, batch: Batch) -> Float[Tensor, "batch features"]:
         found = [batch.span.new_empty(len(batch), 0)]
-        for channel, bins in zip(self.channels, self.bins.tolist(), strict=True):
+        sizes = zip(self.channels, self.bins.tolist(), self.highest.tolist(), strict=True)
+        for channel, bins, highest in sizes:
             cells = 16 * batch.count()[:, channel].clamp(max=MOST_OBSERVATIONS) + bins
-            found.append(
-                in_chunks(batch, partial(_describe, channel=channel, bins=bins), cells // 4)
-            )
+            describe = partial(_describe, channel=channel, bins=bins, highest=highest)
+            found.append(in_chunks(batch, describe, cells // 4))
         return torch.cat(found, dim=1)
 
 
@@ -81,14 +85,16 @@ class Curve:
     def roughness(self, values: Tensor) -> Tensor:
         return self.mean(pad(values.diff().abs(), (1, 0)))
 
-    def periodogram(self, values: Tensor, bins: int) -> Float[Tensor, "batch frequencies"]:
+    def periodogram(
+        self, values: Tensor, bins: int, highest: int
+    ) -> Float[Tensor, "batch frequencies"]:
         """Frequency k has k / OVERSAMPLING cycles in the span. Noise has a mean power of 1."""
         clipped = (values / self.spread(values)[:, None]).clamp(-4, 4) * self.mask
         place = (self.time * (bins / OVERSAMPLING)).round().long()
         laid = values.new_zeros(len(values), bins).scatter_add_(1, place, clipped)
         wave = torch.fft.rfft(laid)[:, :-1]
         power = wave.real.square().addcmul_(wave.imag, wave.imag).div_(self.count[:, None])
-        power[:, :OVERSAMPLING] = 0
+        power[:, :OVERSAMPLING] = power[:, highest:] = 0
         return power
 
     def fold(self, cycles: Tensor) -> Tensor:
@@ -116,7 +122,7 @@ class Curve:
         return tries[best], terms[best], left[best]
 
 
-def _describe(batch: Batch, channel: int, bins: int) -> Tensor:
+def _describe(batch: Batch, channel: int, bins: int, highest: int) -> Tensor:
     curve = Curve(batch, channel)
     values, delay = curve.centred(curve.value), curve.centred(curve.time)
     size = curve.spread(values)
@@ -131,12 +137,12 @@ def _describe(batch: Batch, channel: int, bins: int) -> Tensor:
         sizes = [main, main * size, terms[:, 1].abs() / main]
         return cycles, terms, [(cycles / batch.span).log(), *strengths, *sizes]
 
-    power = curve.periodogram(values, bins)
+    power = curve.periodogram(values, bins, highest)
     cycles, terms, first = beat(values, power)
     octaves = power.tensor_split([2**n for n in range(2, bins.bit_length() - 2)], dim=1)[1:]
     # Twice the period tells apart two unequal dips, as of a star and its companion.
     doubled, left = curve.harmonics(values, cycles / 2, DOUBLED_HARMONICS)
-    second_cycles, _, second = beat(left, curve.periodogram(left, bins))
+    second_cycles, _, second = beat(left, curve.periodogram(left, bins, highest))
     noise = left / curve.spread(left)[:, None]
     folded = values.gather(1, curve.fold(cycles / 2).where(curve.mask, 2).argsort(stable=True))
     columns = [

@@ -31,7 +31,7 @@ class Ridge(nn.Module):
         self.register_buffer("mixed", torch.empty(0, dtype=torch.int64))
         for name in "mixing", "offset", "weight":
             self.register_buffer(name, torch.empty(0))
-        self.register_buffer("bias", torch.empty(classes))
+        self.register_buffer("bias", torch.zeros(classes))
 
     def fit(
         self,

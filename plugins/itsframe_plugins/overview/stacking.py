@@ -13,6 +13,7 @@ from torch import Tensor
 from itsframe import SeriesSet, Store
 
 FOLDS = 8
+LEAST_SPREAD = 0.05  # a learner that has barely moved must not be magnified into confidence
 
 Indices = NDArray[np.int64]
 
@@ -22,7 +23,7 @@ class Folds(NamedTuple):
 
     fold: Tensor
     left_out: Tensor
-    """(series, folds): whether it is in the fold, or overlaps a series that is."""
+    """(series, folds): if it is in the fold, or shares a group or a time with one that is."""
 
     @classmethod
     def of(cls, train: Store) -> "Folds":
@@ -30,6 +31,9 @@ class Folds(NamedTuple):
         fold = _deal(series, labels)
         inside = fold[:, None] == np.arange(FOLDS)
         left_out = np.stack([_touching(series, rows) for rows in inside.T], axis=1)
+        if series.groups is not None:
+            groups = np.unique(series.groups, return_inverse=True)[1]
+            left_out |= np.stack([np.isin(groups, groups[rows]) for rows in inside.T], axis=1)
         # A fit needs some of each class, even if it must see what overlaps the fold.
         classes = np.eye(labels.max() + 1)[labels].T
         enough = (classes @ ~left_out >= classes @ ~inside / 2).all(axis=0)
@@ -67,7 +71,7 @@ def best_gains(
 ) -> Float[Tensor, " learners"]:
     """Those, none negative, with the least log loss. A weak penalty keeps them finite."""
     held_out, base = scores.cpu().double().numpy(), prior.cpu().numpy()
-    spread = held_out.std(axis=1).mean(axis=0) + 1e-3
+    spread = held_out.std(axis=1).mean(axis=0).clip(min=LEAST_SPREAD)
     held_out, truth = held_out / spread, np.eye(len(base))[labels.cpu().numpy()]
 
     def loss(gains: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:

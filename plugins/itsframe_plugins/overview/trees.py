@@ -59,7 +59,9 @@ class Trees(nn.Module):
                 slope.new_zeros(members, classes, 2**DEPTH).scatter_add_(2, leaf, part)
                 for part in (slope, curve)
             )
-            step = rise / (stiffness + PENALTY * 4 / classes**2) * RATE * (1 - 1 / classes)
+            step = (
+                rise / (stiffness + max(PENALTY * 4 / classes**2, 0.1)) * RATE * (1 - 1 / classes)
+            )
             scores += step.gather(2, leaf)
             grown.append((feature[chosen], cut[chosen], step.mT / members))
             held_out = scores[folds.fold, :, rows]

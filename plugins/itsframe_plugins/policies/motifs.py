@@ -13,6 +13,7 @@ from itsframe_plugins.policies.places import POINT_SIZE
 
 TRIED = 3072
 TOLERANCE = 0.35  # of each value and gap, in spreads
+LEAST_MATCHES = 3.0
 LEAST_EVIDENCE = 5.0  # standard errors, which chance does not reach in this many tries
 
 
@@ -31,15 +32,17 @@ class Motifs(nn.Module):
     ) -> None:
         """Try runs of three and of five from the series themselves. Keep each class's best."""
         everything = points.flatten(0, 1)
-        centres = everything[torch.randint(len(everything), (TRIED,)).to(points.device)]
+        picks = torch.randint(len(everything), (TRIED,)).to(points.device)
+        centres = everything[picks]
         offset = (torch.arange(POINT_SIZE, device=points.device) - POINT_SIZE // 2).abs()
         within = offset <= 2 + 2 * (torch.arange(TRIED, device=points.device)[:, None] % 4 == 0)
         weights = within / within.sum(1, keepdim=True) / TOLERANCE**2
         matches = torch.cat([_fits(part, centres, weights).amax(1) for part in points.split(1)])
         matches, classes = matches.exp_(), nn.functional.one_hot(labels).float()
+        matches.scatter_(0, picks[None] // points.shape[1], 0)  # matching itself proves nothing
         standardised = (matches - matches.mean(0)) / matches.std(0).clamp(min=1e-6)
         excess = classes.T @ standardised / classes.sum(0).clamp(min=1).sqrt()[:, None]
-        evidence, best = excess.nan_to_num_().max(1)
+        evidence, best = (excess.nan_to_num_() * (classes.T @ matches >= LEAST_MATCHES)).max(1)
         kept = best[evidence > LEAST_EVIDENCE]
         self.centres, self.weights = centres[kept], weights[kept]
 
