@@ -97,6 +97,13 @@ def test_the_default_finds_a_link_that_no_line_shows():
     assert linear[0, 1] < default[0, 1] / 5
 
 
+def test_a_rarely_seen_channel_is_no_target():
+    rare = np.where(np.arange(400) % 60 == 7, np.random.default_rng(1).normal(size=400), np.nan)
+    found = itsframe.interactions(series_of(chain() | {"rare": rare}), {"plugin": "var"} | QUICK)
+    assert found.scores.argmax() == 1
+    assert not found.scores[:, 3].any()
+
+
 def test_oivae_recovers_planted_groups():
     generator, group = np.random.default_rng(0), np.arange(9) % 3
     values = np.tanh(2 * generator.normal(size=(3, 600)))[group] + 0.3 * generator.normal(

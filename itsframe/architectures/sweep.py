@@ -66,9 +66,12 @@ class Sweep(Model):
         )
 
     def _advance(self, timeline: Timeline, state: Any, start: int, stop: int) -> Any:
-        """The imputer sees these steps alone, so nothing is kept that grows with the series."""
+        """Unless it has a table, the imputer sees these steps alone."""
         window = Window(timeline, start, stop)
-        moved = self.transition.scan(state, window.table(self.imputer.along), window)
+        features = window.stored_table(self.imputer.along) if self.imputer.fixed else None
+        if features is None:
+            features = window.table(self.imputer.along)
+        moved = self.transition.scan(state, features, window)
         if not start or not timeline.may_be_padded:
             return moved
         return tree_map(partial(_unless_ended, timeline.active[:, start]), moved, state)

@@ -73,7 +73,7 @@ class Truncation(nn.Module):
             yield {"classification": torch.stack(terms).mean()}
 
     def _stretches(self, sweep: Recurrence) -> list[tuple[int, int]]:
-        steps = sweep.timeline.time.shape[1]
+        steps = int(sweep.timeline.active.sum(1).max())
         return list(pairwise([*range(0, steps, self.stride), steps]))
 
     @torch.no_grad()
@@ -92,7 +92,8 @@ class Truncation(nn.Module):
             return LEAST_REACH
         piece = math.ceil(min(3 * int(self.reach), MOST_REACH) / PIECES)
         stretches = self._stretches(sweep)
-        picks = torch.randint(len(stretches) // 2, len(stretches), (PROBES,)).tolist()
+        usual = math.ceil(int(sweep.timeline.active.sum(1).median()) / self.stride)
+        picks = torch.randint(usual // 2, usual, (PROBES,)).tolist()
         added = torch.stack([self._probe(sweep, stretches[n], piece) for n in picks]).sum(0)
         norms = added.norm(dim=1)
         earlier, later = norms[PIECES // 2 :].view(2, -1).sum(1).tolist()

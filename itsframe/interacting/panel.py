@@ -16,7 +16,7 @@ from itsframe.errors import UsageError
 
 LONGEST_GAP = 32  # in steps. After a longer silence, a series starts afresh
 MOST_CHANNELS = 500
-MOST_CELLS = 2 * 10**8
+MOST_CELLS = 5 * 10**7
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Window(Timeline):
 
     def __init__(self, whole: Timeline, start: int, stop: int) -> None:
         super().__init__(whole.batch, whole.time[:, start:stop], whole._schedule)
-        self._skipped = min(start, 1)
+        self._steps, self._skipped = slice(start, start + self.time.shape[1]), min(start, 1)
         self._wider = Timeline(whole.batch, whole.time[:, start - self._skipped : stop])
 
     @cached_property
@@ -107,6 +107,11 @@ class Window(Timeline):
 
     def table(self, compute: Compute) -> Tensor:
         return compute(self._wider)[:, self._skipped :]
+
+    def stored_table(self, compute: Compute) -> Tensor | None:
+        """The same, if the budget has room for the whole timeline's."""
+        stored = self._schedule and self.batch.stored_table(_Tabulated(self._schedule, compute))
+        return None if stored is None else stored[self.batch.rows, self._steps]
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,18 @@ MOST_CELLS = 2**18  # small enough to stay in the processor's cache
 
 
 def in_chunks(
-    batch: Batch, compute: Callable[[Batch], Tensor], cells: Int64[Tensor, " batch"] | int
+    batch: Batch,
+    compute: Callable[..., Tensor],
+    cells: Int64[Tensor, " batch"] | int,
+    *more: Tensor,
 ) -> Tensor:
-    """`compute(batch)`, a few series of like size at a time. Each takes so many `cells`."""
+    """`compute(batch, *more)`, a few series of like size at a time. Each takes so many `cells`."""
     sizes, order = (torch.zeros_like(batch.rows) + cells).sort(descending=True, stable=True)
     largest, first, parts = sizes.tolist(), 0, []
     while first < len(batch):
         last = first + max(MOST_CELLS // max(largest[first], 1), 1)
-        parts.append(compute(Batch(batch.store, batch.rows[order[first:last]])))
+        rows, *rest = (column[order[first:last]] for column in (batch.rows, *more))
+        parts.append(compute(Batch(batch.store, rows), *rest))
         first = last
     return torch.cat(parts)[order.argsort()]
 

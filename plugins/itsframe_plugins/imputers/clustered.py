@@ -34,7 +34,10 @@ class Clustered(Smoothing):
     def fit(self, train: Store, validation: Store | None) -> None:
         steps, points = self.options.steps, self.profile.resolution(1, 8, 1000)
         self.own.fit(train, Readings.of, steps // 2)
-        size = SAMPLE_CELLS // (points * len(self.profile.channels)) + 1
+        size = (
+            SAMPLE_CELLS // int(points * len(self.profile.channels) + sum(self.profile.mean_counts))
+            + 1
+        )
         batch = next(Batch.split(train, size, shuffle=True))
         times = torch.linspace(0, 1, points, device=train.device).expand(len(batch), -1)
         paths = self.own(batch, Readings.of(batch), times).mean.cpu()

@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from itsframe import Batch, Imputer, Profile
+from itsframe_plugins.chunks import in_chunks
 from itsframe_plugins.imputers import SmoothingOptions
 from itsframe_plugins.statespace.smoother import Estimate, Smoother
 
@@ -24,4 +25,5 @@ class Smoothing(Imputer, ABC):
     def estimate(self, batch: Batch, times: Float[Tensor, "batch queries"]) -> Estimate: ...
 
     def forward(self, batch: Batch, times: Tensor) -> Tensor:
-        return torch.cat(self.estimate(batch, times), dim=2)
+        cells = batch.count().sum(1) + times.shape[1] * batch.channels
+        return in_chunks(batch, lambda *some: torch.cat(self.estimate(*some), dim=2), cells, times)

@@ -11,6 +11,7 @@ from itsframe_plugins.methods import VarOptions
 from itsframe_plugins.methods.lasso import Network, descend, popularity
 
 MOST_START_ROWS = 5000
+FEWEST_OBSERVATIONS = 20  # of a target
 
 
 class Forecaster(Network, ABC):
@@ -58,10 +59,13 @@ class Granger(Method, ABC):
 
         The lags are those that the heaviest penalty leaves.
         """
-        network, norms = self.fit(panel, usable_rows(panel))
-        scores = norms.norm(dim=2).mean(0) * (1 - network.free)
-        lags = (norms[-1] > 0).sum(1).T if norms.shape[2] == self.options.lags else None
-        return Links((scores * popularity(scores)).T, lags)
+        network, norms = self.fit(panel, rows := usable_rows(panel))
+        # The less a target is seen, the larger its links are by chance.
+        seen = panel.observed[rows].sum(0)[:, None]
+        weight = (seen / seen.max()).sqrt() * (seen >= FEWEST_OBSERVATIONS) * (1 - network.free)
+        scores, lags = norms.norm(dim=2).mean(0) * weight, (norms[-1] > 0).sum(1) * (weight > 0)
+        selects_lags = norms.shape[2] == self.options.lags
+        return Links((scores * popularity(scores)).T, lags.T if selects_lags else None)
 
     def fit(self, panel: Panel, rows: Tensor) -> tuple[Forecaster, Tensor]:
         network = self.forecaster(panel.values.shape[1], self.options).to(panel.values.device)
