@@ -75,7 +75,7 @@ def main():
     report("Lorenz-96, half removed", simulated(systems.lorenz96, 0.5), granger)
     report("Planted groups", simulated(systems.groups), ["oivae"])
     if folder:
-        report("DREAM3", dream3(folder), ["auto", "cmlp"])
+        report("DREAM3", dream3(folder), ["auto", "var", "cmlp"])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from itsframe_plugins.methods.granger import usable_rows
 from itsframe_plugins.methods.var import Var
 
 HELD_OUT, MOST_HELD_OUT = 0.2, 4096
-LEAST_GAIN = 0.03
+LEAST_GAIN = 0.15  # where the dynamics bend only mildly, a line ranks the links better
 
 
 @final
