@@ -224,12 +224,10 @@ def _table(kind: Kind, given: object) -> dict[str, Any]:
     table = {PLUGIN: given} if isinstance(given, str | type) else given
     if not isinstance(table, Mapping) or not isinstance(table.get(PLUGIN, ""), str | type):
         raise UsageError(f"'{kind}' must be a name or a table of options, not {given!r}.")
-    named = (
-        {PLUGIN: installed().name_of(table[PLUGIN], kind)}
-        if isinstance(table.get(PLUGIN), type)
-        else {}
-    )
-    return _with_underscores(table) | named
+    normal = _with_underscores(table)
+    if isinstance(plugin := normal.get(PLUGIN), type):
+        normal[PLUGIN] = installed().name_of(plugin, kind)
+    return normal
 
 
 def _with_underscores(layer: Layer) -> dict[str, Any]:

@@ -110,7 +110,9 @@ class Window(Timeline):
 
     def stored_table(self, compute: Compute) -> Tensor | None:
         """The same, if the budget has room for the whole timeline's."""
-        stored = self._schedule and self.batch.stored_table(_Tabulated(self._schedule, compute))
+        if self._schedule is None:
+            return None
+        stored = self.batch.stored_table(_Tabulated(self._schedule, compute))
         return None if stored is None else stored[self.batch.rows, self._steps]
 
 
