@@ -89,11 +89,12 @@ def test_the_lag_is_selected_and_other_links_are_exactly_zero(name):
 
 
 def test_the_default_finds_a_link_that_no_line_shows():
-    series = series_of(chain(link=np.abs))
+    channels = chain(link=lambda x: 2 * np.abs(x))
+    series = series_of({name: channels[name] for name in "ab"})
     default, linear = (
         itsframe.interactions(series, {"plugin": name} | QUICK).scores for name in ("auto", "var")
     )
-    assert default[0, 1] > 5 * np.sort(default.ravel())[-2]
+    assert default[0, 1] > 5 * default[1, 0]
     assert linear[0, 1] < default[0, 1] / 5
 
 

@@ -225,7 +225,7 @@ def test_physionet_as_a_long_csv_gives_the_built_in_data_sets_model(real_data):
         "labels.csv", index=False
     )
     quick, data = (
-        {"model": "gru_d", "epochs": 1},
+        {"model": {"plugin": "gru_d", "grid": 8}, "epochs": 1, "batch_size": 256},
         {"path": "long.csv", "static": list(series.static)},
     )
     exported = itsframe.run(data=data, labels="labels.csv", **quick)

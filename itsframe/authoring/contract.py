@@ -32,7 +32,13 @@ from itsframe.training.classifier import Classifier
 from itsframe.training.runtime import choose_device
 
 TOLERANCE = 1e-4
-SHORT_FIT = {"epochs": 20, "batch_size": 12, "learning_rate": 0.01, "averaging": 0}
+SHORT_FIT = {
+    "epochs": 20,
+    "batch_size": 12,
+    "learning_rate": 0.01,
+    "averaging": 0,
+    "tolerance": 0.1,
+}
 LEAST_ACCURACY = 0.6  # chance is a third
 
 
