@@ -5,7 +5,7 @@ import torch
 from jaxtyping import Float, Int64
 from torch import Tensor
 
-from itsframe import Batch, Profile, Store
+from itsframe import Batch, Profile, Schedule, Store
 from itsframe_plugins.imputers import ClusteredOptions
 from itsframe_plugins.imputers.smoothing import Smoothing
 from itsframe_plugins.statespace.smoother import Estimate, Readings, Smoother
@@ -39,7 +39,7 @@ class Clustered(Smoothing):
             + 1
         )
         batch = next(Batch.split(train, size, shuffle=True))
-        times = torch.linspace(0, 1, points, device=train.device).expand(len(batch), -1)
+        times = Schedule(points, False).times(batch)
         paths = self.own(batch, Readings.of(batch), times).mean.cpu()
         correlation, samples = _correlations(paths)
         group = assign(correlation, samples, self.options.concentration, self.options.least)

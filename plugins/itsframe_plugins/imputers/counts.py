@@ -84,10 +84,12 @@ class Counts(Smoothing):
         centre, spread = self.centre[plain.channel], self.spread[plain.channel]
         known = self.slope[plain.channel] * self._covariate_at(batch, plain)
 
+        def newton_step(log_rate: Tensor) -> Tensor:
+            return log_rate + (count / log_rate.exp() - 1).clamp(max=4)
+
         def around(log_rate: Tensor) -> Readings:
-            value = log_rate + (count / log_rate.exp() - 1).clamp(max=4)
             doubt = ((-log_rate).exp() + self.accuracy_doubt) / spread.square()
-            value = ((value - centre) / spread - known).where(is_count, plain.value)
+            value = ((newton_step(log_rate) - centre) / spread - known).where(is_count, plain.value)
             return plain._replace(value=value, doubt=doubt * is_count)
 
         log_rate = (count + 0.5).log()
@@ -97,8 +99,7 @@ class Counts(Smoothing):
                 smooth = centre + spread * (smooth + known)
                 # A large count says much of its own accuracy, so the best place is nearer to it.
                 share = self.accuracy_doubt / (self.accuracy_doubt + (-log_rate).exp())
-                target = log_rate + (count / log_rate.exp() - 1).clamp(max=4)
-                log_rate = smooth.lerp(target, share).clamp(-8, 28)
+                log_rate = smooth.lerp(newton_step(log_rate), share).clamp(-8, 28)
         return around(log_rate)
 
     def _covariate(self, batch: Batch, times: Tensor) -> Tensor | float:

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from itsframe import Batch, Profile
+from itsframe import Batch, Profile, Schedule
 from itsframe_plugins.chunks import in_chunks
 
 TAPS = 5
@@ -18,8 +18,7 @@ FORMS = 3
 
 def grid(batch: Batch, points: int) -> Float[Tensor, "batch channels points"]:
     def interpolate(part: Batch) -> Tensor:
-        times = torch.linspace(0, 1, points, device=part.device)
-        return part.interpolate(times.expand(len(part), -1)).mT
+        return part.interpolate(Schedule(points, False).times(part)).mT
 
     return in_chunks(batch, interpolate, points * batch.channels)
 
