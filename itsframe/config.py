@@ -86,7 +86,8 @@ class Config:
 
 def identity(config: Layer) -> dict[str, Any]:
     """What makes a run the run it is: not how it is carried out, nor where its files lie."""
-    own = {key: value for key, value in config.items() if key not in NOT_THE_RUN}
+    # Without those that are unset, a new optional setting leaves every finished run its key.
+    own = {k: v for k, v in config.items() if k not in NOT_THE_RUN and v is not None}
     if DATA in own:
         own[DATA] = {key: value for key, value in own[DATA].items() if key not in PATHS}
     for kind in own.keys() & CHOSEN:  # a built-in is the same whoever else has its name
@@ -161,6 +162,8 @@ def merge(*layers: Layer) -> dict[str, Any]:
             raise UsageError("Give --data or --dataset, but not both.")
         if own_files or dataset:
             merged.pop("dataset" if own_files else DATA, None)
+        if "epochs" in layer:  # or else a quick trial of a converging config would not be quick
+            merged.pop("converge_within", None)
         for key, value in layer.items():
             if key == DATA:
                 merged[key] = merged.get(key, {}) | value

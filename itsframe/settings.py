@@ -8,6 +8,7 @@ from itsframe.records import Options, Search
 
 Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "auroc", "auprc", "log_loss", "brier"]
 LOWER_IS_BETTER = "log_loss", "brier"
+CONVERGED_STEPS = 1000  # without a better epoch; a small set's epochs are too short to tell
 Goal = Literal["auto", "accuracy", "balanced_accuracy", "f1"]
 
 
@@ -34,6 +35,14 @@ class Settings(Options):
     patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
     tolerance: float = Field(
         0.0, ge=0, description="Stop once the monitored loss on validation is below this."
+    )
+    converge_within: int | None = Field(
+        None,
+        ge=1,
+        le=10**12,
+        description="Given a validation split, take up to so many steps in place of --epochs, "
+        f"with a patience of at least {CONVERGED_STEPS:,} steps. A run that needs more is marked "
+        "as capped.",
     )
     truncation: Annotated[int, Field(ge=1)] | Literal["adaptive"] | None = Field(
         None,

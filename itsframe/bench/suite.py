@@ -49,6 +49,8 @@ class Experiment(Options):
     models: list[str] = Field(default_factory=list)
     """Either, if empty, is all that the suite defines."""
     sweep: Sweep = Field(default_factory=dict)
+    seeds: list[int] = Field(default_factory=list)
+    """If empty, the suite's."""
 
 
 class Cell(NamedTuple):
@@ -117,7 +119,7 @@ class Suite(Options):
             own_data = [name for name in each.datasets if not datasets or name in datasets]
             own_models = [name for name in each.models if not models or name in models]
             if own_data and (own_models := own_models + ([] if kept else new)):
-                kept.append(Experiment(datasets=own_data, models=own_models, sweep=each.sweep))
+                kept.append(each.model_copy(update={"datasets": own_data, "models": own_models}))
         return self.model_copy(
             update={"experiments": kept, "sweep": {}} if kept else {"experiments": [], "models": {}}
         )
@@ -129,6 +131,10 @@ class Suite(Options):
         return self.model_copy(
             update={"datasets": {label: data}, "experiments": experiments, "sweep": {}}
         )
+
+    def with_seeds(self, seeds: list[int]) -> Self:
+        experiments = [each.model_copy(update={"seeds": []}) for each in self.experiments]
+        return self.model_copy(update={"seeds": seeds, "experiments": experiments})
 
     def _check_names(self) -> None:
         experiments = self._experiments()
@@ -153,6 +159,7 @@ class Suite(Options):
                 datasets=each.datasets or list(self.datasets),
                 models=each.models or list(self.models),
                 sweep=self.sweep | each.sweep,
+                seeds=each.seeds or self.seeds,
             )
             for each in self.experiments or [Experiment()]
         ]
@@ -179,7 +186,7 @@ class Suite(Options):
                     settings,
                 )
                 try:
-                    for seed in self.seeds:
+                    for seed in each.seeds:
                         yield Cell(dataset, model, sweep, resolve(*layers, {"seed": seed}))
                 except UsageError as error:
                     raise UsageError(f"For '{model}' on '{dataset}': {error}") from None

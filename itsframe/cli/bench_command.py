@@ -132,7 +132,7 @@ def _suite(own: dict[str, Any], data: dict[str, Any] | None) -> Suite:
     if own["seeds"]:
         if not all(map(str.isdecimal, seeds := words(own["seeds"]))):
             raise UsageError("--seeds takes whole numbers, as in 0,1,2.")
-        suite = suite.model_copy(update={"seeds": list(map(int, seeds))})
+        suite = suite.with_seeds(list(map(int, seeds)))
     return suite.narrowed(words(own["datasets"]), models)
 
 

@@ -34,6 +34,8 @@ def print_summary(result: Layer) -> None:
         print(f"The label is '{name}' from a probability of {decision['threshold']:.3f}.")
     if result["epochs"]:
         print(f"Kept epoch {result['best_epoch']} of {result['epochs']}.", end=" ")
+    if result["capped"]:
+        print("It was capped before it converged: raise --converge-within.", end=" ")
     print(f"Took {result['seconds']['total']:.1f} s.")
 
 

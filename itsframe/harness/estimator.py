@@ -25,6 +25,7 @@ from itsframe.reading.read import Axes, read_any, warn
 from itsframe.records import CHOSEN
 from itsframe.training import model_file
 from itsframe.training.runtime import choose_device, runtime
+from itsframe.training.stopping import Stopping
 
 Plugin = str | type | Mapping[str, Any] | None
 OWN = "data", "axes", "progress"
@@ -56,6 +57,7 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         monitor: str | None = None,
         patience: int | None = None,
         tolerance: float | None = None,
+        converge_within: int | None = None,
         truncation: int | str | None = None,
         truncation_bias: float | None = None,
         truncation_stride: int | None = None,
@@ -123,7 +125,8 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device = choose_device(config.settings.device)
         with Listeners(config, None) as listeners, runtime(config.settings, device):
             reporter = Reporter(listeners, params["progress"])
-            with reporter.training(config.settings.epochs):
+            stopping = Stopping.of(config.settings, len(train), validated=len(held_out) > 0)
+            with reporter.training(stopping.epochs):
                 self.classifier_, history, _ = fit(
                     *(config, device, series.take(train), series.take(held_out)),
                     reading=reading,

@@ -28,6 +28,7 @@ from itsframe.training import model_file
 from itsframe.training.checkpoint import Checkpoint, EpochRecord
 from itsframe.training.classifier import Classifier
 from itsframe.training.runtime import choose_device, runtime
+from itsframe.training.stopping import Stopping
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,8 @@ def _fit_and_test(
     checkpoint = None
     if out:
         checkpoint = Checkpoint(out / CHECKPOINT, fingerprints | config.versions, device)
-    with reporter.training(config.settings.epochs):
+    stopping = Stopping.of(config.settings, len(train), validated=len(validation) > 0)
+    with reporter.training(stopping.epochs):
         classifier, history, seconds = fit(
             *(config, device, train, validation),
             reading=reading,
@@ -145,6 +147,7 @@ def _fit_and_test(
         "epochs": len(history.epochs),
         "best_epoch": history.best_epoch,
         "steps": history.steps,
+        "capped": stopping.has_capped(history),
         "parameters": sum(weight.numel() for weight in classifier.model.parameters()),
         "series": {name: len(rows) for name, rows in split._asdict().items()},
         "classes": list(classifier.profile.classes),

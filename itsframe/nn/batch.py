@@ -107,10 +107,10 @@ class Batch:
         One that is on the time itself counts for the `inclusive` side. `skip` passes over so many.
         """
         segment, first, last, _, span_ticks = self._frame
-        after = self._rank(times + (self.TOLERANCE if inclusive == "before" else -self.TOLERANCE))
-        query = segment + self._ticks(times)
+        times, lean = times[:, None], self.TOLERANCE if inclusive == "before" else -self.TOLERANCE
+        after, query = self._rank(times + lean, segment), segment + self._ticks(times)
         # Distances come from integers, which keeps close neighbours apart; this adds the gradient.
-        nudge = (times - times.detach())[:, None]
+        nudge = times - times.detach()
 
         def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
             if skip:
@@ -143,11 +143,20 @@ class Batch:
 
         The cost does not depend on how many there are.
         """
-        segment, first, last, origin, span_ticks = self._frame
-        segment = segment.gather(1, channel.expand(len(self), -1)[..., None])
-        ticks = origin + (edges.detach().clamp(-1, 2) * span_ticks).floor().long()
-        index = self.store.rank(segment + ticks.clamp(first - 1, last))
-        return index.diff().float(), self.store.running_sums.take(index).diff() * SUM_UNIT
+        segment = self._frame[0].gather(1, channel.expand(len(self), -1)[..., None])
+        return self._between(self._rank(edges.clamp(-1, 2), segment))
+
+    def tally(
+        self, edges: Float[Tensor, "batch edges"]
+    ) -> tuple[
+        Float[Tensor, "batch channels bins"], Float[Tensor, "batch channels bins"], Observations
+    ]:
+        """The same for every channel, and its last observation before each bin."""
+        segment, first, *_ = self._frame
+        index = self._rank(edges[:, None], segment)
+        before = index[..., :-1] - 1
+        exists = self.store.keys.take(before) >= segment + first
+        return *self._between(index), Observations(self, before, exists, self._each_series)
 
     def padded(
         self,
@@ -166,8 +175,7 @@ class Batch:
         low, count = (part[:, kept, None] for part in self._window(start, end))
         length = max(int(count.max()), 1) if length is None else length
         slots = spread(count, length)
-        series = torch.arange(len(self), device=self.device)[:, None, None]
-        return Observations(self, low + slots, slots < count, series)
+        return Observations(self, low + slots, slots < count, self._each_series)
 
     def flat(
         self, start: Edge = 0.0, end: Edge = 1.0
@@ -208,22 +216,30 @@ class Batch:
         per_series = store.first_tick, store.last_tick, store.origin, store.span_ticks
         return segment[..., None], *(column[self.rows, None, None] for column in per_series)
 
-    def _ticks(self, times: Float[Tensor, "batch queries"]) -> Int64[Tensor, "batch 1 queries"]:
+    @property
+    def _each_series(self) -> Int64[Tensor, "batch 1 1"]:
+        return torch.arange(len(self), device=self.device)[:, None, None]
+
+    def _ticks(
+        self, times: Float[Tensor, "batch rows queries"]
+    ) -> Int64[Tensor, "batch rows queries"]:
         *_, origin, span_ticks = self._frame
-        return origin + (times.detach()[:, None] * span_ticks).floor().long()
+        return origin + (times.detach() * span_ticks).floor().long()
 
     def _rank(
-        self, times: Float[Tensor, "batch queries"]
-    ) -> Int64[Tensor, "batch channels queries"]:
+        self, times: Float[Tensor, "batch #rows queries"], segment: Int64[Tensor, "batch #rows 1"]
+    ) -> Int64[Tensor, "batch rows queries"]:
         """The index of the first key later than each time, never straying outside the series."""
-        segment, first, last, *_ = self._frame
-        query = segment + self._ticks(times).clamp(first - 1, last)
-        return self.store.rank(query.contiguous())
+        _, first, last, *_ = self._frame
+        return self.store.rank((segment + self._ticks(times).clamp(first - 1, last)).contiguous())
+
+    def _between(self, index: Tensor) -> tuple[Tensor, Tensor]:
+        return index.diff().float(), self.store.running_sums.take(index).diff() * SUM_UNIT
 
     def _window(self, start: Edge, end: Edge) -> tuple[Tensor, Tensor]:
         zero = torch.zeros(len(self), device=self.device)
         edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
-        low, high = self._rank(edges).unbind(-1)
+        low, high = self._rank(edges[:, None], self._frame[0]).unbind(-1)
         return low, (high - low).clamp(min=0)
 
 

@@ -73,7 +73,9 @@ class Timeline:
     @cached_property
     def sampling(self) -> Sampling:
         elapsed = self.time.diff(prepend=self.time[:, :1]) * self.batch.span[:, None]
-        counts, mean, last, since = self.table(_sample).unbind(2)
+        # Each plane whole in memory, a step after another, as a recurrence reads them.
+        planes = self.table(_sample).permute(2, 1, 0, 3).contiguous().transpose(1, 2)
+        counts, mean, last, since = planes
         return Sampling(counts, mean, last, since, elapsed[..., None])
 
     def steps(self, features: Float[Tensor, "batch steps features"]) -> Iterator[Step]:
@@ -166,31 +168,8 @@ def _keys(series: Tensor, time: Tensor) -> Tensor:
 
 def _sample(timeline: Timeline) -> Float[Tensor, "batch steps 4 channels"]:
     batch, time = timeline.batch, timeline.time
-    steps, channels = time.shape[1], batch.channels
-    segment, seen = batch.flat(time[:, 0], time[:, -1])
-    series = segment // channels
-    ends = _keys(torch.arange(len(batch), device=batch.device)[:, None], time + batch.TOLERANCE)
-    step = torch.searchsorted(ends.flatten(), _keys(series, seen.time)) - series * steps
-    cell = segment * steps + step.clamp(max=steps - 1)
-
-    def total(values: Tensor) -> Tensor:
-        sums = values.new_zeros(len(batch) * channels * steps)
-        return sums.index_put_((cell,), values, accumulate=True).view(-1, channels, steps)
-
-    counts = total(torch.ones_like(cell))
-    # The observations are in the order of their cells, so a running count indexes them.
-    earlier = counts.flatten().cumsum(0).view_as(counts) - counts
-    has_earlier = earlier > earlier[..., :1]
-    outside, _ = batch.neighbours(time[:, :1], inclusive="after")
-
-    def last(column: Tensor, otherwise: Tensor) -> Tensor:
-        return torch.cat([column.new_zeros(1), column])[earlier].where(has_earlier, otherwise)
-
-    since = time[:, None] - last(seen.time, time[:, None, :1] - outside.distance)
-    planes = [
-        counts.float(),
-        total(seen.value) / counts.clamp(min=1),
-        last(seen.value, outside.value),
-        since * batch.span[:, None, None],
-    ]
+    edges = torch.cat([time[:, :1] - batch.TOLERANCE, time + batch.TOLERANCE], dim=1)
+    counts, totals, last = batch.tally(edges)
+    since = (time[:, None] - last.time) * batch.span[:, None, None]
+    planes = counts, totals / counts.clamp(min=1), last.value, since
     return torch.stack([plane.transpose(1, 2) for plane in planes], dim=2)

@@ -13,12 +13,13 @@ from itsframe.nn.batch import Batch
 from itsframe.nn.component import Losses, components
 from itsframe.nn.model import Model
 from itsframe.nn.store import Store
-from itsframe.settings import LOWER_IS_BETTER, Settings
+from itsframe.settings import Settings
 from itsframe.training import metrics
 from itsframe.training.checkpoint import Checkpoint, EpochRecord, History
 from itsframe.training.decision import Decision
 from itsframe.training.optimiser import Optimiser
 from itsframe.training.prediction import logits
+from itsframe.training.stopping import Stopping
 
 STEPS_BETWEEN_CHECKS = 256
 
@@ -70,11 +71,10 @@ def _descend(
 ) -> History:
     step = Stepper(model, settings, len(series))
     history = checkpoint.restore(model, step.optimiser) if checkpoint else History()
-    enough = settings.tolerance if settings.monitor in LOWER_IS_BETTER else -math.inf
+    stopping = Stopping.of(settings, len(series), validated=validation is not None)
 
-    for epoch in range(len(history.epochs) + 1, settings.epochs + 1):
-        if epoch - history.best_epoch > settings.patience or history.best_error < enough:
-            break
+    while not stopping.is_due(history):
+        epoch = len(history.epochs) + 1
         model.train()
         log = LossLog(epoch)
         for batch in Batch.split(series, settings.batch_size, shuffle=True):

@@ -1,5 +1,7 @@
 """The device, threads and random state that a run uses."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +10,9 @@ import torch
 
 from itsframe.errors import UsageError
 from itsframe.settings import Settings
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+KEPT_IN_TRAINING, KEPT_AFTER, LARGEST_ON_HEAP = 2**28, 2**26, 2**25  # the last two are glibc's own
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,8 +50,18 @@ def runtime(settings: Settings, device: torch.device) -> Iterator[None]:
         torch.set_num_threads(settings.threads)
         # Weight decay drives unused weights towards denormals, on which a CPU crawls.
         torch.set_flush_denormal(True)
+        _keep_freed_memory(KEPT_IN_TRAINING)
         try:
             yield
         finally:
+            _keep_freed_memory(KEPT_AFTER)
             torch.set_flush_denormal(False)
             torch.set_num_threads(threads)
+
+
+def _keep_freed_memory(most_bytes: int) -> None:
+    """glibc would hand a step's arrays back to the system, and fault them in again at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, LARGEST_ON_HEAP)
+        mallopt(M_TRIM_THRESHOLD, most_bytes)

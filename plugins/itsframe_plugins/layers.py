@@ -6,6 +6,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from itsframe_plugins.products import affine_map
+
+FEWEST_FOR_SIGMOID = 2**14
+
 
 @final
 class TwoLayers(nn.Module):
@@ -17,8 +21,8 @@ class TwoLayers(nn.Module):
         self.output_weight, self.output_bias = affine(hidden, outputs)
 
     def forward(self, features: Float[Tensor, "batch inputs"]) -> Float[Tensor, "batch outputs"]:
-        hidden = torch.addmm(self.hidden_bias, features, self.hidden_weight).relu_()
-        return torch.addmm(self.output_bias, hidden, self.output_weight)
+        hidden = affine_map(features, self.hidden_weight, self.hidden_bias).relu_()
+        return affine_map(hidden, self.output_weight, self.output_bias)
 
 
 def affine(inputs: int, outputs: int, fan: int | None = None) -> tuple[nn.Parameter, nn.Parameter]:
@@ -26,3 +30,10 @@ def affine(inputs: int, outputs: int, fan: int | None = None) -> tuple[nn.Parame
     bound = (fan or inputs) ** -0.5
     weight, bias = torch.empty(inputs, outputs), torch.empty(outputs)
     return nn.Parameter(weight.uniform_(-bound, bound)), nn.Parameter(bias.uniform_(-bound, bound))
+
+
+def tanh_(values: Tensor) -> Tensor:
+    """It overwrites `values`. On many of them, some CPUs take a sigmoid in a fifth of the time."""
+    if values.numel() < FEWEST_FOR_SIGMOID or not values.is_cpu:
+        return values.tanh_()
+    return values.mul_(2).sigmoid_().mul(2).sub_(1)

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from itsframe import Batch, Imputer, Losses, Profile
 from itsframe_plugins.imputers import InterpNetOptions
+from itsframe_plugins.imputers.kernel_sums import FAR, kernel_sums
 
 SHARPNESS = 10.0
 SCORED = 32  # held-out observations a series that the loss samples, so that its cost stays linear
-FAR = 1e6  # the squared distance of an observation that is absent
 
 
 @final
@@ -69,31 +69,10 @@ class InterpNet(Imputer):
         self, batch: Batch, times: Tensor, factors: tuple[float, ...], absent: Tensor | None = None
     ) -> tuple[list[Tensor], Tensor]:
         """Kernel means at each multiple of the rate, and the log intensity at the first."""
-        segment, seen = batch.once(Batch.flat)
-        shape = len(batch) * batch.channels, times.shape[1]
-
-        def unflatten(rows: Tensor) -> Tensor:
-            return rows.view(len(batch), batch.channels, -1).transpose(1, 2)
-
-        def total(terms: Tensor) -> Tensor:
-            return unflatten(terms.new_zeros(shape).index_add_(0, segment, terms))
-
-        squares = (times.index_select(0, segment // batch.channels) - seen.time[:, None]).square()
-        if absent is not None:
-            squares = squares + FAR * absent[:, None]
-        # Measured from the nearest observation, the largest weight is 1 and no sum underflows.
-        nearest = squares.new_full(shape, FAR)
-        nearest.scatter_reduce_(0, segment[:, None].expand_as(squares), squares.detach(), "amin")
-        excess = squares - nearest.index_select(0, segment)
-        nearest = unflatten(nearest)
-
         rate = nn.functional.softplus(self.kernel) * self.clock**2
-        rates, means, masses = rate[segment % batch.channels, None], [], []
-        for factor in factors:
-            weights = (excess * (-factor * rates)).clamp(min=-80).exp_()  # exp is slow further down
-            masses.append(total(weights).clamp(min=0.5))
-            means.append(total(weights * seen.value[:, None]) / masses[-1] * (nearest < FAR))
-        return means, masses[0].log() - rate * nearest
+        sums, nearest = kernel_sums(batch, times, rate, factors, absent)
+        masses, totals = sums[:, 0].clamp(min=0.5), sums[:, 1]
+        return list(totals / masses * (nearest < FAR)), masses[0].log() - rate * nearest
 
 
 def _from_one(column: Tensor) -> Tensor:

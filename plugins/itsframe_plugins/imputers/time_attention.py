@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from itsframe import Batch, Imputer, Profile, Schedule, Timeline
 from itsframe_plugins.imputers import TimeAttentionOptions
+from itsframe_plugins.products import affine_map
 
 LOWEST_SCORE = -50.0  # below a query's best; it keeps every channel's softmax from underflowing
 FIRST_GAIN = 1.5
@@ -31,9 +32,12 @@ class TimeAttention(Imputer):
     def forward(self, batch: Batch, times: Tensor) -> Tensor:
         observed = self.schedule(batch)
         queries, keys = self._embed(times, self.query), self._embed(observed.time, self.key)
-        scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-        weights = (scores - scores.detach().amax(-1, keepdim=True)).clamp(min=LOWEST_SCORE).exp_()
-        sums, masses = (weights.flatten(1, 2) @ observed.table(_values_and_mask)).chunk(2, dim=2)
+        scores = torch.bmm(queries * queries.shape[-1] ** -0.5, keys.mT)
+        # Out of autograd's sight, which would keep a copy of this largest array at each turn.
+        unseen = scores.detach()
+        unseen.sub_(unseen.amax(-1, keepdim=True)).clamp_(min=LOWEST_SCORE)
+        weights = scores.exp_().unflatten(0, (-1, self.heads)).flatten(1, 2)
+        sums, masses = (weights @ observed.table(_values_and_mask)).chunk(2, dim=2)
         # Attention over a channel's mask is 1, or 0 if it is empty.
         present = masses.detach().sign()
         attended = torch.cat([sums / (masses + (1 - present)), present], dim=2)
@@ -41,11 +45,14 @@ class TimeAttention(Imputer):
 
     def _embed(
         self, times: Float[Tensor, "batch times"], projection: Tensor
-    ) -> Float[Tensor, "batch heads times _"]:
-        angles = torch.addcmul(self.phase, times[..., None], self.frequency)
-        linear, periodic = angles.split([1, angles.shape[-1] - 1], dim=-1)
-        embedded = torch.cat([linear, periodic.sin()], dim=-1) @ projection
-        return embedded.unflatten(2, (self.heads, -1)).transpose(1, 2)
+    ) -> Float[Tensor, "batch_heads times _"]:
+        angles = torch.addcmul(self.phase, times.reshape(-1, 1), self.frequency)
+        # The first feature is linear in time, and the rest are periodic.
+        linear = torch.addcmul(self.phase[:1], times.reshape(-1, 1), self.frequency[:1])
+        features = angles.sin()
+        features[:, :1] = linear
+        embedded = affine_map(features, projection, projection.new_zeros(len(projection)))
+        return embedded.view(*times.shape, self.heads, -1).transpose(1, 2).flatten(0, 1)
 
 
 def _values_and_mask(timeline: Timeline) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torchcde import cdeint
 
 from itsframe import Batch, Profile, Sampling, Step, Timeline, Transition
-from itsframe_plugins.layers import TwoLayers
+from itsframe_plugins.layers import TwoLayers, tanh_
 from itsframe_plugins.transitions import CdeOptions
 from itsframe_plugins.transitions.solver import solver_arguments
 
@@ -66,7 +66,7 @@ class Cde(Transition):
         self, clock: Tensor, hidden: Float[Tensor, "batch size"], move: Float[Tensor, "batch path"]
     ) -> Float[Tensor, "batch size"]:
         """f(z) dX, under the name that torchcde looks for."""
-        matrix = self.field(hidden).tanh_().view(hidden.shape[0], -1, self.size)
+        matrix = tanh_(self.field(hidden)).view(hidden.shape[0], -1, self.size)
         return torch.bmm(move.unsqueeze(1), matrix).squeeze(1)
 
     def follow(self, state: State, features: Tensor, sampling: Sampling) -> State:

@@ -3,6 +3,7 @@ from typing import final
 from torch import Tensor, nn
 
 from itsframe import Profile, Step, Timeline
+from itsframe_plugins.products import affine_map
 from itsframe_plugins.transitions import MaskedOptions
 from itsframe_plugins.transitions.gru_layer import GruLayer
 from itsframe_plugins.transitions.recurrent import Recurrent
@@ -24,5 +25,7 @@ class GruDecay(Recurrent):
         return self.gru(self.inputs(step), state * decay)
 
     def scan(self, state: Tensor, features: Tensor, timeline: Timeline) -> Tensor:
-        rates = self.rate(timeline.sampling.since.transpose(0, 1).contiguous())
+        since = timeline.sampling.since.transpose(0, 1)
+        rates = affine_map(since.flatten(0, 1), self.rate.weight.T, self.rate.bias)
+        rates = rates.unflatten(0, since.shape[:2])
         return self.gru.scan(features, self.extras(timeline), state, timeline, rates)

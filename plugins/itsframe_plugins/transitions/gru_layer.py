@@ -9,6 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from itsframe import Timeline
 from itsframe_plugins.layers import affine
+from itsframe_plugins.products import product
 
 STRETCH_ROWS, FEWEST_STRETCH_STEPS = 1600, 8
 
@@ -79,22 +80,23 @@ class _Recurrence(torch.autograd.Function):
         inputs = torch.cat([part.transpose(0, 1) for part in (features, *extras)], 2).flatten(0, 1)
         decay = None if rates is None else rates.neg().clamp_(max=0).exp_()
 
-        # `gates` ends up as [reset, keep, the state's part of new], and `new` as the candidate.
-        bias = input_bias[:gated] + state_bias[:gated]
-        gates = inputs.new_empty(steps, batch, 3 * size)
-        torch.addmm(bias, inputs, input_weight[:, :gated], out=gates.flatten(0, 1)[:, :gated])
-        reset, keep, state_new = gates.chunk(3, dim=2)
-        state_new.copy_(state_bias[gated:])
+        # `gates` ends up as [the candidate, reset, keep, the state's part of the candidate].
+        # tanh(x) is taken as 2 sigmoid(2x) - 1, which some CPUs work out in half the time.
+        weight, bias = (
+            nn.functional.pad(torch.cat([2 * part[..., gated:], part[..., :gated]], -1), (0, size))
+            for part in (input_weight, input_bias)
+        )
+        bias[size:] += state_bias
+        gates = product(inputs, weight, bias).view(steps, batch, -1)
+        new, reset, keep, state_new = gates.chunk(4, dim=2)
         if padding is not None:
             keep.masked_fill_(padding, torch.inf)
             decay = None if decay is None else decay.masked_fill_(padding, 1)
-        # tanh(x) is taken as 2 sigmoid(2x) - 1, which some CPUs work out in half the time.
-        new = torch.addmm(input_bias[gated:], inputs, input_weight[:, gated:], beta=2, alpha=2)
-        new, minus_one = new.view(steps, batch, -1), torch.full_like(state, -1)
 
         states = inputs.new_empty(steps + 1, batch, size)
         states[0] = state
-        rows, parts = states.unbind(), (gates, gates[..., :gated], reset, keep, state_new, new)
+        rows, minus_one = states.unbind(), torch.full_like(state, -1)
+        parts = gates[..., size:], gates[..., size:-size], reset, keep, state_new, new
         loop = zip(rows[:-1], rows[1:], _each(decay, steps), *parts, strict=True)
         for before, after, fade, all_t, both_t, reset_t, keep_t, state_new_t, new_t in loop:
             if fade is not None:
@@ -104,30 +106,29 @@ class _Recurrence(torch.autograd.Function):
             new_t.addcmul_(reset_t, state_new_t, value=2).sigmoid_()
             torch.lerp(torch.add(minus_one, new_t, alpha=2, out=new_t), before, keep_t, out=after)
         context.padding = padding
-        context.save_for_backward(
-            inputs, rates, decay, input_weight, state_weight, gates, new, states
-        )
+        context.save_for_backward(inputs, rates, decay, input_weight, state_weight, gates, states)
         return rows[-1].clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, rates, decay, input_weight, state_weight, gates, new, states = context.saved_tensors
+        inputs, rates, decay, input_weight, state_weight, gates, states = context.saved_tensors
+        new, reset, keep, state_new = gates.chunk(4, dim=2)
         steps, batch, size = new.shape
-        reset, keep, state_new = gates.chunk(3, dim=2)
         decayed = states[:-1]
 
         # How the next state moves with each pre-activation; the loop turns these into gradients.
         slopes = new.new_empty(steps, batch, 4, size)
         of_new, of_reset, of_keep, of_state_new = slopes.unbind(2)
         aten = torch.ops.aten
-        aten.tanh_backward(1 - keep, new, grad_input=of_new)
-        aten.sigmoid_backward(of_new * state_new, reset, grad_input=of_reset)
-        aten.sigmoid_backward(decayed - new, keep, grad_input=of_keep)
+        aten.tanh_backward(torch.sub(keep.new_ones(()), keep, out=of_new), new, grad_input=of_new)
+        torch.mul(of_new, state_new, out=of_reset)
+        aten.sigmoid_backward(of_reset, reset, grad_input=of_reset)
+        aten.sigmoid_backward(torch.sub(decayed, new, out=of_keep), keep, grad_input=of_keep)
         torch.mul(of_new, reset, out=of_state_new)
 
-        of_input_side, of_state_side = slopes[:, :, :3].flatten(2), slopes[:, :, 1:].flatten(2)
-        of_decayed, transposed = torch.empty_like(new), state_weight.T.contiguous()
+        of_state_side = slopes[:, :, 1:].flatten(2)
+        of_decayed, transposed = torch.empty_like(decayed), state_weight.T.contiguous()
         loop = zip(slopes, of_state_side, keep, _each(decay, steps), of_decayed, strict=True)
         for slopes_t, of_state_side_t, keep_t, fade, of_decayed_t in reversed(list(loop)):
             slopes_t.mul_(gradient.unsqueeze(1))
@@ -138,20 +139,21 @@ class _Recurrence(torch.autograd.Function):
 
         of_rates = of_features = None
         if rates is not None:
-            of_rates = aten.threshold_backward(of_decayed.mul_(decayed).neg_(), rates, 0)
+            of_rates = of_decayed.mul_(decayed).neg_()
+            aten.threshold_backward(of_rates, rates, 0, grad_input=of_rates)
             if context.padding is not None:
                 of_rates.masked_fill_(context.padding, 0)
         # The input's side is in the order [new, reset, keep], one turn from that of its weights.
-        of_input_side, of_state_side = of_input_side.flatten(0, 1), of_state_side.flatten(0, 1)
+        slopes = slopes.view(steps * batch, -1)
         if context.needs_input_grad[0]:
-            of_features = of_input_side @ input_weight[: context.features].roll(size, 1).T
-            of_features = of_features.view(steps, batch, -1).transpose(0, 1)
-        sums = slopes.sum(dim=(0, 1)).flatten()
+            weight = nn.functional.pad(input_weight[: context.features].roll(size, 1), (0, size))
+            of_features = product(slopes, weight.T).view(steps, batch, -1).transpose(0, 1)
+        sums = slopes.sum(0)
         return (
             *(of_features, gradient, of_rates, None, None),
-            (inputs.T @ of_input_side).roll(-size, 1),
+            product(inputs.T, slopes)[:, :-size].roll(-size, 1),
             sums[:-size].roll(-size),
-            decayed.flatten(0, 1).T @ of_state_side,
+            product(decayed.flatten(0, 1).T, slopes)[:, size:].contiguous(),
             sums[size:],
         )
 

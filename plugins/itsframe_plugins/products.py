@@ -1,0 +1,55 @@
+"""Matrix products, by whichever of torch's two CPU libraries is faster at their size.
+
+On AMD's AVX-512 processors MKL, which `@` uses, runs at half the speed of oneDNN.
+"""
+
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+FEWEST_MULTIPLICATIONS = 2**22  # below this, calling oneDNN costs more than it saves
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right + bias` for matrices, with no gradient."""
+    if not _suits_onednn(left, right):
+        return left @ right if bias is None else torch.addmm(bias, left, right)
+    # Given a weight with gaps between its rows, oneDNN is a thousand times slower.
+    weight = right.T if right.T.is_contiguous() else right.contiguous().T
+    return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
+
+
+def affine_map(
+    rows: Float[Tensor, "rows inputs"],
+    weight: Float[Tensor, "inputs outputs"],
+    bias: Float[Tensor, " outputs"],
+) -> Float[Tensor, "rows outputs"]:
+    """The same, with gradients."""
+    if _suits_onednn(rows, weight):
+        return _AffineMap.apply(rows, weight, bias)
+    return torch.addmm(bias, rows, weight)
+
+
+def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+    is_large = left.numel() * right.shape[1] >= FEWEST_MULTIPLICATIONS
+    return is_large and HAS_ONEDNN and left.is_cpu and left.dtype == torch.float32
+
+
+class _AffineMap(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(rows, weight)
+        return product(rows, weight, bias)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = context.saved_tensors
+        of_rows = product(gradient, weight.T) if context.needs_input_grad[0] else None
+        return of_rows, product(rows.T, gradient), gradient.sum(0)
