@@ -25,14 +25,15 @@ def prepared(series, device=CPU, **settings):
     return classifier, store
 
 
-def endless_batches(store):
-    return (batch for _ in itertools.count() for batch in Batch.split(store, BATCH, shuffle=True))
+def endless_batches(store, size=BATCH):
+    return (batch for _ in itertools.count() for batch in Batch.split(store, size, shuffle=True))
 
 
 def training_step(classifier, store):
     """The trainer's own step, batch fetch included."""
-    stepper = Stepper(classifier.model, classifier.config.settings, len(store))
-    batches, log = endless_batches(store), LossLog(1)
+    settings = classifier.config.settings
+    stepper = Stepper(classifier.model, settings, len(store))
+    batches, log = endless_batches(store, settings.batch_size), LossLog(1)
     classifier.model.train()
 
     def step():

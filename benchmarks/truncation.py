@@ -15,8 +15,7 @@ MODEL = {"model": "gru_interp", "transition": {"plugin": "gru", "size": 32}}
 
 def gradient(model, batch, reach):
     """Of the sum of the losses at all the points, in the weights that every step uses."""
-    model.truncation.reach.fill_(reach)
-    model.truncation.is_due = False
+    model.truncation.epoch_reach = reach
     weights, stride = model.recurrence(batch).weights, model.truncation.stride
     points, total = -(-model.schedule.length // stride), 0
     for terms in model.losses(batch):
@@ -28,7 +27,7 @@ def gradient(model, batch, reach):
 
 def relative_bias(model, batch):
     """At the reach that the model would choose now, against backpropagation through everything."""
-    model.truncation.is_due = True
+    model.truncation.epoch_reach = None
     next(model.losses(batch))
     reach = int(model.truncation.reach)
     full = gradient(model, batch, model.schedule.length)

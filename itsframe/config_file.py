@@ -6,6 +6,14 @@ from typing import Any
 
 from itsframe.config import DATA, FORMAT_VERSION, PATHS, Layer, normalise
 from itsframe.errors import UsageError, check_format_version
+from itsframe.files import CONFIG
+
+
+def config_to_run(given: Path | None, resumed: Path | None) -> Layer:
+    """The file that was given, or else that of the run to be resumed, or else nothing."""
+    if given is None and resumed and (resumed / CONFIG).exists():
+        given = resumed / CONFIG
+    return {} if given is None else read_toml(given)
 
 
 def read_toml(path: Path) -> Layer:

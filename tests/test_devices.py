@@ -3,10 +3,12 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 import itsframe
 import toys
-from helpers import MODELS, NEURAL, TINY, random_series
+from helpers import MODELS, NEURAL, TINY, random_series, untrained
 from itsframe import Batch, Classifier, Profile, UsageError
 from itsframe.config import resolve
 from itsframe.harness.fitting import fit_components
@@ -39,8 +41,8 @@ def train_on_a_fake_device(**settings):
         return [*terms, classifier.model.eval()(batch)]
 
 
-# The solver libraries read their clock, and the scan its sizes, which a fake tensor cannot give.
-SOLVED = {"cde", "ode", "ode_gru", "scan"}
+# torchcde reads its clock, and the scan its sizes, which a fake tensor cannot give.
+SOLVED = {"cde", "scan"}
 UNSOLVED = [
     s
     for s in NEURAL
@@ -51,7 +53,8 @@ UNSOLVED = [
 @pytest.mark.parametrize(
     "settings", [*UNSOLVED, {"receptor": "toy", "transition": "gru_decay"}], ids=str
 )
-def test_every_tensor_is_made_on_the_models_device(settings, register):
+def test_every_tensor_is_made_on_the_models_device(settings, register, monkeypatch):
+    monkeypatch.setattr(Batch, "sizes", lambda batch, compute: np.full(len(batch), 5))
     register(toys.record("receptor", toys.WindowMean))
     assert {tensor.device.type for tensor in train_on_a_fake_device(**settings)} == {"meta"}
 
@@ -60,6 +63,93 @@ def test_the_fake_device_catches_a_stray_tensor(monkeypatch):
     monkeypatch.setattr(Gru, "initial", lambda self, batch: torch.zeros(len(batch), self.size))
     with pytest.raises(RuntimeError, match="device"):
         train_on_a_fake_device()
+
+
+class Waits(TorchFunctionMode):
+    """Lists the calls that would make the host wait for a GPU, or copy to one."""
+
+    READS = frozenset(
+        "item tolist numpy cpu nonzero unique unique_consecutive masked_select bincount tensor "
+        "as_tensor new_tensor __int__ __float__ __bool__ __index__".split()
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name, kwargs = function.__name__, kwargs or {}
+        given = tree_leaves((args, kwargs))
+        indices = tree_leaves(args[1]) if name in ("__getitem__", "__setitem__") else []
+        result = function(*args, **kwargs)
+        if any(getattr(each, "on_host", False) for each in given):
+            if isinstance(result, torch.Tensor):
+                result.on_host = True
+        elif (
+            name in self.READS
+            or (name == "repeat_interleave" and kwargs.get("output_size") is None)
+            or any(getattr(index, "dtype", None) == torch.bool for index in indices)
+        ):
+            self.found.append(name)
+        return result
+
+
+def as_if_remote(**settings):
+    """A training step, and a store that takes a GPU's paths though it is on the CPU."""
+    classifier, store = untrained(random_series(12), **settings)
+    store.is_remote = True
+    stepper = Stepper(classifier.model.train(), classifier.config.settings, len(store))
+    return lambda batch: [term for terms in stepper(batch) for term in terms.values()], store
+
+
+def waits_in_a_step(**settings):
+    step, store = as_if_remote(**settings)
+    first, second = Batch.split(store, 6, shuffle=True)
+    step(first)
+    for table in store.sizes.values():
+        table.on_host = True
+    with Waits() as waits:
+        step(second)
+    return waits.found
+
+
+UNWAITING = [s for s in NEURAL if "cde" not in [c.name for c in resolve(s).choices.values()]]
+
+
+@pytest.mark.parametrize("settings", [*UNWAITING, {"imputer": "decay"}], ids=str)
+def test_a_training_step_never_waits_for_the_device(settings):
+    assert waits_in_a_step(**settings) == []
+
+
+def test_a_wait_is_noticed():
+    assert "__int__" in waits_in_a_step(model="ncde")
+
+
+@pytest.mark.parametrize(
+    "settings", [{"receptor": "pooled", "policy": "rloo"}, {"model": "ipn"}, {"model": "ode_rnn"}]
+)
+def test_the_paths_that_spare_a_wait_give_the_same_losses(settings):
+    losses = []
+    for is_remote in True, False:
+        step, store = as_if_remote(**settings)
+        store.is_remote = is_remote
+        losses.append([step(batch) for batch in Batch.split(store, 4, shuffle=True)])
+    torch.testing.assert_close(*losses)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
+@pytest.mark.parametrize("settings", UNWAITING, ids=str)
+def test_cuda_itself_reports_no_wait(settings):
+    classifier, store = untrained(random_series(12), torch.device("cuda"), **settings)
+    stepper = Stepper(classifier.model.train(), classifier.config.settings, len(store))
+    first, second = Batch.split(store, 6, shuffle=True)
+    list(stepper(first))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = list(stepper(second))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert all(term.is_cuda for terms in losses for term in terms.values())
 
 
 @pytest.mark.parametrize("settings", MODELS, ids=str)

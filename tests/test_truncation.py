@@ -71,7 +71,7 @@ def test_the_adaptive_reach_follows_the_memory_and_bounds_the_bias():
             model.end_epoch()
             truncated = gradient(model, batch)
         reaches.append(int(model.truncation.reach))
-        model.truncation.reach.fill_(300)
+        model.truncation.epoch_reach = 300
         full = gradient(model, batch)
         assert 0 < (truncated - full).norm() / full.norm() < 0.05
     assert 4 * reaches[0] < reaches[1] < 300

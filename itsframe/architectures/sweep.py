@@ -50,7 +50,7 @@ class Sweep(Model):
 
     def end_epoch(self) -> None:
         if self.truncation:
-            self.truncation.is_due = self.truncation.adaptive
+            self.truncation.epoch_reach = None
 
     def recurrence(self, batch: Batch) -> Recurrence:
         timeline, weights = (

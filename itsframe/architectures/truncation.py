@@ -39,7 +39,8 @@ class Truncation(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.stride, self.bias = settings.truncation_stride, settings.truncation_bias
-        self.adaptive = self.is_due = settings.truncation == "adaptive"
+        self.adaptive = settings.truncation == "adaptive"
+        self.epoch_reach: int | None = None  # read once an epoch, as a GPU must wait for that
         fixed = settings.truncation if isinstance(settings.truncation, int) else FIRST_REACH
         self.register_buffer("reach", torch.tensor(fixed))
 
@@ -54,13 +55,14 @@ class Truncation(nn.Module):
 
     def losses(self, sweep: Recurrence) -> Iterator[Losses]:
         """One for each group of points, of which there are enough to span the reach."""
-        if self.is_due:
-            self.is_due = False
-            for _ in range(MOST_TRIES):  # a reach that outgrows the probes was only extrapolated
+        if self.epoch_reach is None:
+            # A reach that outgrows the probes was only extrapolated.
+            for _ in range(MOST_TRIES * self.adaptive):
                 before = int(self.reach)
                 if self.reach.fill_(self._least_reach(sweep)) <= 1.5 * before:
                     break
-        reach, stretches = int(self.reach), self._stretches(sweep)
+            self.epoch_reach = int(self.reach)
+        reach, stretches = self.epoch_reach, self._stretches(sweep)
         size, state, at = math.ceil(reach / self.stride), sweep.initial(), 0
         for first in range(0, len(stretches), size):
             group = stretches[first : first + size]
@@ -73,7 +75,7 @@ class Truncation(nn.Module):
             yield {"classification": torch.stack(terms).mean()}
 
     def _stretches(self, sweep: Recurrence) -> list[tuple[int, int]]:
-        steps = int(sweep.timeline.active.sum(1).max())
+        steps = sweep.timeline.time.shape[1]
         return list(pairwise([*range(0, steps, self.stride), steps]))
 
     @torch.no_grad()

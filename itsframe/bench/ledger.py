@@ -94,6 +94,12 @@ class Ledger:
         if RESULT in files:
             (place / FAILURE).unlink(missing_ok=True)
 
+    def adopt(self, key: str, result: Mapping[str, Any]) -> None:
+        """Keep the result of a run that was done elsewhere, unless it has been done here."""
+        with self.lock(key):
+            if not self.has(key):
+                self.store(key, {RESULT: json.dumps(result, indent=2).encode()})
+
     def failure(self, key: str) -> str | None:
         path = self.place(key) / FAILURE
         return path.read_text("utf-8") if path.exists() else None

@@ -36,6 +36,7 @@ OWN_FLAGS = [
     ),
     Flag("datasets", list[str], "Only these of the suite's.", RUN),
     Flag("seeds", list[str], "In place of the suite's, as in 0,1,2.", RUN),
+    Flag("reuse", list[Path], "Folders or bundles from which to take finished runs.", RUN),
     Flag("dry_run", bool, "List the runs that are missing, and do none.", RUN),
     Flag("workers", int, "Runs at once. Default: the cores, divided by --threads.", RUN),
     Flag("scheduler", str, "The address of a Dask scheduler to run on.", RUN),
@@ -65,20 +66,30 @@ def _bench(typed: dict[str, Any]) -> None:
             raise UsageError(f"--{name} must be more than 0, and at most 10 million.")
     suite = _suite(own, typed.pop(DATA, None))
     cells = suite.cells(typed)
+    if not own["scheduler"] and not own["dry_run"]:
+        _check_devices({cell.config.settings.device for cell in cells})
 
     from itsframe.bench import backends, running
     from itsframe.bench.jobs import Parcels, Terms
     from itsframe.bench.ledger import Ledger
     from itsframe.bench.planning import plan
+    from itsframe.report import tables
+    from itsframe.report.collecting import collect, of_ledger
+    from itsframe.report.ranking import Leaderboard
 
     ledger = Ledger(own["out"].expanduser())
+    elsewhere = {run.entry.key: run.result for run in collect(own["reuse"] or []) if run.result}
+
+    def is_needed(key: str) -> bool:
+        return not (own["dry_run"] or key in elsewhere or ledger.has(key))
+
     with Parcels() as parcels:
-        planned = list(
-            plan(suite, cells, parcels, lambda key: not own["dry_run"] and not ledger.has(key))
-        )
+        planned = list(plan(suite, cells, parcels, is_needed))
         if len(problems := {each.problem for each in planned}) == 1 and (problem := problems.pop()):
             raise UsageError(problem)
-        todo = running.missing(planned, ledger)
+        todo = [
+            each for each in running.missing(planned, ledger) if each.entry.key not in elsewhere
+        ]
         total = len({each.entry.key for each in planned})
         tell([f"{suite.name}: {total - len(todo):,} of {total:,} runs are done."])
         if own["dry_run"]:
@@ -93,14 +104,12 @@ def _bench(typed: dict[str, Any]) -> None:
             if own["scheduler"]
             else backends.Local(workers)
         )
+        for key in elsewhere.keys() & {each.entry.key for each in planned}:
+            ledger.adopt(key, elsewhere[key])
         _enter(ledger, planned, keep_models=own["keep_models"])
         code = {str(path.absolute()): path.read_bytes() for path in installed().files.values()}
         terms = Terms(own["timeout"], bool(own["keep_models"]), code)
         failures = running.run_all(todo, ledger, backend, terms, lambda line: tell([line]))
-
-    from itsframe.report import tables
-    from itsframe.report.collecting import of_ledger
-    from itsframe.report.ranking import Leaderboard
 
     found = list(of_ledger(ledger, [each.entry for each in planned]))
     print(printable(tables.terminal(Leaderboard.of(found, None, None))))
@@ -108,6 +117,14 @@ def _bench(typed: dict[str, Any]) -> None:
         raise ItsframeError(
             f"{failures} of {total} runs failed. The same command tries them again."
         )
+
+
+def _check_devices(names: set[str]) -> None:
+    """Once, and not as the failure of every run. torch is slow to import, so only if in doubt."""
+    for name in names - {"auto", "cpu"}:
+        from itsframe.training.runtime import choose_device
+
+        choose_device(name)
 
 
 def _enter(ledger: "Ledger", planned: "list[Planned]", *, keep_models: bool) -> None:

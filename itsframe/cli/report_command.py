@@ -1,23 +1,35 @@
 """`itsframe report`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from itsframe.cli.applying import FORCE, Output, require
-from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command
-from itsframe.errors import printable
+from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command, words
+from itsframe.errors import UsageError, printable
 from itsframe.settings import Metric
 
-HELP = "Rank the results in some folders, from bench or from single runs."
-FORMATS = {".txt": "table", ".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html"}
+if TYPE_CHECKING:
+    from itsframe.report.ranking import Leaderboard
+
+HELP = "Rank the results in some folders or bundles, from bench or from single runs."
+FORMATS = {
+    ".txt": "table", ".md": "markdown", ".csv": "csv", ".tex": "latex", ".html": "html",
+    ".gz": "bundle",
+}  # fmt: skip
+SUMMARISED = "table", "markdown", "latex"
+FILTERS = "dataset", "model", "seed"
 FLAGS = [
-    Flag("folders", list[Path], "Folders of results.", positional=True),
-    Flag("out", Path, f"A file to write: {', '.join(FORMATS)}. Default: stdout."),
+    Flag("folders", list[Path], "Folders or bundles of results.", positional=True),
+    Flag(
+        "out", Path, "A file: .txt, .md, .csv, .tex, .html, or a bundle, .json.gz. Default: stdout."
+    ),
     Flag(
         "format",
         Literal["table", "markdown", "csv", "latex", "html"],
         "Default: by --out, or table.",
     ),
+    Flag("summary", bool, "One table of every model's mean on every task."),
+    *(Flag(f"{field}s", list[str], f"Only these {field}s.") for field in FILTERS),
     Flag("metric", Metric, "Default: the suite's for each data set, or accuracy."),
     Flag("split", Literal["test", "validation"], "Whose scores to rank.", default="test"),
     Flag("reference", str, "The model that others are compared with. Default: the suite's."),
@@ -35,23 +47,19 @@ def _report(typed: dict[str, Any]) -> None:
     require(typed, "report DIR...", "folders")
     output = Output(typed, "out", () if "format" in typed else tuple(FORMATS))
     form = typed.get("format") or FORMATS[output.suffix or ".txt"]
+    if (summary := typed.get("summary", False)) and form not in SUMMARISED:
+        raise UsageError(f"--summary is for these formats: {', '.join(SUMMARISED)}.")
 
-    from itsframe.report import tables
-    from itsframe.report.collecting import collect
+    from itsframe.report.collecting import bundled, collect, only
     from itsframe.report.ranking import Leaderboard
 
     found = collect(typed["folders"])
+    for field in FILTERS:
+        found = only(found, field, words(typed.get(f"{field}s")))
     board = Leaderboard.of(
         found, typed.get("metric"), typed.get("reference"), typed.get("split", "test")
     )
-    if form == "html":
-        from itsframe.report.page import html
-
-        text = html(board)
-    else:
-        text = (
-            printable(tables.terminal(board)) if form == "table" else getattr(tables, form)(board)
-        )
+    content = bundled(found) if form == "bundle" else _render(board, form, summary=summary)
     if "figures" in typed:
         from itsframe.drawing import render
         from itsframe.report.figures import figures
@@ -60,4 +68,18 @@ def _report(typed: dict[str, Any]) -> None:
             for suffix in ".pdf", ".png":
                 file = Output(typed | {"file": typed["figures"] / f"{name}{suffix}"}, "file")
                 file.write(render(figure, suffix))
-    output.write(text.encode())
+    output.write(content)
+
+
+def _render(board: "Leaderboard", form: str, *, summary: bool) -> bytes:
+    from itsframe.report import tables
+
+    if form == "html":
+        from itsframe.report.page import html
+
+        return html(board).encode()
+    if form == "csv":
+        return tables.csv(board).encode()
+    if form == "table":
+        return printable(tables.terminal(board, summary=summary)).encode()
+    return getattr(tables, form)(board, summary=summary).encode()

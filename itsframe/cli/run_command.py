@@ -16,7 +16,7 @@ from itsframe.cli.flags import (
 )
 from itsframe.cli.summary import print_summary
 from itsframe.config import Config, merge, resolve
-from itsframe.config_file import read_toml
+from itsframe.config_file import config_to_run
 from itsframe.errors import UsageError
 from itsframe.files import CONFIG, RESULT
 
@@ -36,9 +36,7 @@ def build(tokens: list[str]) -> Command:
     out, resume = names["out"].expanduser() if "out" in names else None, names.get("resume", False)
     if resume and out is None:
         out = _latest_unfinished()
-    file = read_toml(names["config"]) if "config" in names else {}
-    if resume and out and "config" not in names and (out / CONFIG).exists():
-        file = read_toml(out / CONFIG)
+    file = config_to_run(names.get("config"), out if resume else None)
 
     def start(flags: dict[str, Any]) -> None:
         own = {flag.key: flags.pop(flag.key, None) for flag in OWN_FLAGS}

@@ -64,6 +64,12 @@ class Profile(BaseModel):
         """The width of `Batch.covariates`."""
         return len(self.static) + sum(map(len, self.categories.values())) + 1
 
+    def busiest(self, most: int, least_count: float) -> list[int]:
+        """The places of the channels with the most observations, from the busiest down."""
+        counts = self.mean_counts
+        ranked = sorted(range(len(counts)), key=lambda channel: -counts[channel])
+        return [channel for channel in ranked[:most] if counts[channel] >= least_count]
+
     def resolution(self, share: float, fewest: int, most: int) -> int:
         """Query times for a share of the span: one for each observation of the busiest channel."""
         return min(max(round(max(self.mean_counts) * share), fewest), most)

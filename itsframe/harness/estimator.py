@@ -127,7 +127,7 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             reporter = Reporter(listeners, params["progress"])
             stopping = Stopping.of(config.settings, len(train), validated=len(held_out) > 0)
             with reporter.training(stopping.epochs):
-                self.classifier_, history, _ = fit(
+                self.classifier_, history, *_ = fit(
                     *(config, device, series.take(train), series.take(held_out)),
                     reading=reading,
                     labels=labels,

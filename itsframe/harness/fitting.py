@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from itsframe.config import Config
+from itsframe.data.columns import Floats
 from itsframe.data.counting import channel_totals
 from itsframe.data.profile import Profile
 from itsframe.data.series import SeriesSet
@@ -29,6 +30,8 @@ class Fitted(NamedTuple):
     history: History
     seconds: float
     """Spent on fitting and on gradient descent, and not on stores or tables."""
+    probabilities: Floats | None
+    """Of the validation series."""
 
 
 def fit(
@@ -62,11 +65,14 @@ def fit(
         fitting = prepare(classifier, training, validation)
         started = perf_counter() - fitting
         history = train(classifier.model, training, validation, settings, on_epoch, checkpoint)
+        probabilities = None
         if held_out and validation:
-            scores = profile.encode(held_out), logits(classifier.model, validation, again=True)
-            decision = classifier.decision.fitted(settings, profile.encode(series), *scores)
+            truths = profile.encode(series), profile.encode(held_out)
+            scores = logits(classifier.model, validation, again=True)
+            decision = classifier.decision.fitted(settings, *truths, scores)
             classifier = replace(classifier, decision=decision)
-    return Fitted(classifier, history, perf_counter() - started)
+            probabilities = decision.probabilities(scores)
+    return Fitted(classifier, history, perf_counter() - started, probabilities)
 
 
 def prepare(classifier: Classifier, training: Store, validation: Store | None) -> float:

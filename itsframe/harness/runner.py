@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from itsframe.config import Config, resolve
-from itsframe.config_file import read_toml
+from itsframe.config_file import config_to_run
 from itsframe.csv_text import to_csv
 from itsframe.data.columns import Floats
 from itsframe.data.series import SeriesSet
@@ -22,7 +22,7 @@ from itsframe.harness import environment, folder, tables
 from itsframe.harness.events import Listeners
 from itsframe.harness.fitting import fit
 from itsframe.harness.progress import Reporter
-from itsframe.harness.scoring import scores
+from itsframe.harness.scoring import outcome_of, scores
 from itsframe.harness.sourcing import Sourced, source
 from itsframe.training import model_file
 from itsframe.training.checkpoint import Checkpoint, EpochRecord
@@ -57,9 +57,8 @@ def run(
     path = None if out is None else Path(out).expanduser()
     if resume and path is None:
         raise UsageError("To resume a run, give its folder as `out`.")
-    if resume and path and config is None and (path / CONFIG).exists():
-        config = path / CONFIG
-    resolved = resolve({} if config is None else read_toml(Path(config)), settings)
+    file = config_to_run(None if config is None else Path(config), path if resume else None)
+    resolved = resolve(file, settings)
     return execute(resolved, path, resume=resume, progress=progress)
 
 
@@ -130,7 +129,7 @@ def _fit_and_test(
         checkpoint = Checkpoint(out / CHECKPOINT, fingerprints | config.versions, device)
     stopping = Stopping.of(config.settings, len(train), validated=len(validation) > 0)
     with reporter.training(stopping.epochs):
-        classifier, history, seconds = fit(
+        classifier, history, seconds, of_validation = fit(
             *(config, device, train, validation),
             reading=reading,
             tell=reporter.note,
@@ -140,10 +139,11 @@ def _fit_and_test(
     prepared = perf_counter() - seconds
 
     probabilities = classifier.predict_proba(test)
+    validated = None if of_validation is None else outcome_of(classifier, validation, of_validation)
     result = {
         "format_version": RESULT_VERSION,
         "config": config.to_dict(),
-        **scores(classifier, train, validation, test, probabilities),
+        **scores(classifier, train, validated, test, probabilities),
         "epochs": len(history.epochs),
         "best_epoch": history.best_epoch,
         "steps": history.steps,

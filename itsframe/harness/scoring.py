@@ -17,7 +17,7 @@ MOST_LEAVES, FEWEST_IN_LEAF = 32, 5
 def scores(
     classifier: Classifier,
     train: SeriesSet,
-    validation: SeriesSet,
+    validated: metrics.Outcome | None,
     test: SeriesSet,
     probabilities: Floats,
 ) -> dict[str, Any]:
@@ -25,7 +25,6 @@ def scores(
 
     outcome = partial(outcome_of, classifier)
     tested = outcome(test, probabilities)
-    validated = outcome(validation, classifier.predict_proba(validation)) if validation else None
     trivial = outcome(test, _by_length_and_span(classifier, train, test))
     names = profile.classes_with(test)
     confusion = np.zeros((len(names), len(names)), int)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import torch
 from jaxtyping import Float, Int64
 from torch import Tensor
+from torch.nn.functional import pad
 
 from itsframe.nn.store import SUM_UNIT, Store
 
@@ -37,12 +38,18 @@ class Observations:
     def __init__(self, batch: "Batch", index: Tensor, mask: Tensor, series: Tensor) -> None:
         self.mask = mask
         self._store, self._index, self._rows = batch.store, index * mask, batch.rows[series]
+        self._series = series
 
     @cached_property
     def time(self) -> Tensor:
         store = self._store
         ticks = (store.keys.take(self._index) & store.tick_mask) - store.origin[self._rows]
         return ticks / store.span_ticks[self._rows] * self.mask
+
+    @property
+    def instant(self) -> Tensor:
+        """Integers that sort as (series, time): the series, above the 32 bits of the time."""
+        return (self._series << 32) + self.time.view(torch.int32)
 
     @cached_property
     def value(self) -> Tensor:
@@ -64,9 +71,15 @@ class Batch:
     TOLERANCE = 2**-22
     """An observation this near a time is on it, whichever way float32 rounded."""
 
-    def __init__(self, store: Store, rows: Int64[Tensor, " batch"]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        rows: Int64[Tensor, " batch"],
+        host_rows: Int64[Tensor, " batch"] | None = None,
+    ) -> None:
         self.store, self.rows, self.device = store, rows, store.device
-        self.channels = len(store.profile.channels)
+        self._host_rows = host_rows  # only in training on a GPU
+        self.channels, self._channel_keys = len(store.profile.channels), store.channel_keys
         self._results: dict[object, Any] = {}
 
     @classmethod
@@ -74,13 +87,23 @@ class Batch:
         """All of a store's series, `size` at a time."""
         # Drawn on the CPU, so that a seed gives the same batches on every device.
         rows = torch.randperm(len(store)) if shuffle else torch.arange(len(store))
-        return (cls(store, part) for part in rows.to(store.device).split(size))
+        parts = zip(rows.to(store.device).split(size), rows.split(size), strict=True)
+        return (
+            cls(store, part, host if shuffle and store.is_remote else None) for part, host in parts
+        )
 
     def __len__(self) -> int:
         return self.rows.shape[0]
 
     def repeat(self, times: int) -> "Batch":
-        return Batch(self.store, self.rows.repeat(times))
+        host_rows = None if self._host_rows is None else self._host_rows.repeat(times)
+        return Batch(self.store, self.rows.repeat(times), host_rows)
+
+    def of_channel(self, channel: int) -> "Batch":
+        """For look-ups in that channel alone. Tables are still of them all."""
+        narrow = Batch(self.store, self.rows)
+        narrow.channels, narrow._channel_keys = 1, self._channel_keys[channel : channel + 1]
+        return narrow
 
     @cached_property
     def labels(self) -> Int64[Tensor, " batch"]:
@@ -159,35 +182,49 @@ class Batch:
         return *self._between(index), Observations(self, before, exists, self._each_series)
 
     def padded(
-        self,
-        start: Edge = 0.0,
-        end: Edge = 1.0,
-        *,
-        length: int | None = None,
-        channel: int | None = None,
+        self, start: Edge = 0.0, end: Edge = 1.0, *, length: int | None = None
     ) -> Observations:
         """A window's observations as (batch, channels, length), in time order.
 
         A channel with more than `length` is thinned evenly. Without `length` the fullest channel
-        sets it, and a GPU must wait for the host to learn that. `channel` keeps that one alone.
+        sets it, and a GPU must wait for the host to learn that.
         """
-        kept = slice(None) if channel is None else slice(channel, channel + 1)
-        low, count = (part[:, kept, None] for part in self._window(start, end))
+        low, count = (part[..., None] for part in self._window(start, end))
         length = max(int(count.max()), 1) if length is None else length
         slots = spread(count, length)
         return Observations(self, low + slots, slots < count, self._each_series)
 
     def flat(
-        self, start: Edge = 0.0, end: Edge = 1.0
+        self, start: Edge = 0.0, end: Edge = 1.0, *, spare: bool = False
     ) -> tuple[Int64[Tensor, " observations"], Observations]:
-        """Each observation's `series * channels + channel`, and the observations, unpadded."""
-        low, count = self._window(start, end)
-        low, count = low.flatten(), count.flatten()
-        segment = torch.repeat_interleave(count)
+        """Each observation's `series * channels + channel`, and the observations, unpadded.
+
+        A GPU must wait for the host to learn how many are in a window, unless `spare` lets it add
+        masked entries of one more segment.
+        """
+        low, count = (part.flatten() for part in self._window(start, end))
+        is_whole = not any(map(torch.is_tensor, (start, end))) and (start, end) == (0, 1)
+        segments, length = count.shape[0], None
+        if self._host_rows is not None and (is_whole or spare):
+            length = int(self.sizes(_lengths).sum())
+            low, count = pad(low, (0, 1)), torch.cat([count, length - count.sum(0, keepdim=True)])
+        segment = torch.repeat_interleave(count, output_size=length)
         index = (low - count.cumsum(0) + count)[segment]
         index += torch.arange(segment.shape[0], device=self.device)
-        mask = torch.ones_like(index, dtype=torch.bool)
-        return segment, Observations(self, index, mask, segment // self.channels)
+        series = (segment // self.channels).clamp_(max=len(self) - 1)
+        return segment, Observations(self, index, segment < segments, series)
+
+    def sizes(self, compute: Callable[["Batch"], Tensor]) -> Int64[Tensor, " batch"]:
+        """`compute(self)`, a count for each series, on the host. It is as a table's method is.
+
+        In training, reading it does not make a GPU wait.
+        """
+        if self._host_rows is None:
+            return compute(self).cpu()
+        if compute not in self.store.sizes:
+            parts = map(compute, Batch.split(self.store, CHUNK_SERIES))
+            self.store.sizes[compute] = torch.cat(list(parts)).cpu()
+        return self.store.sizes[compute][self._host_rows]
 
     def once(self, compute: Callable[["Batch"], Result]) -> Result:
         """`compute(self)`, remembered for this batch. It must depend on nothing that is learned."""
@@ -212,7 +249,7 @@ class Batch:
     @cached_property
     def _frame(self) -> tuple[Tensor, ...]:
         store = self.store
-        segment = store.recording_keys[self.rows, None] + store.channel_keys
+        segment = store.recording_keys[self.rows, None] + self._channel_keys
         per_series = store.first_tick, store.last_tick, store.origin, store.span_ticks
         return segment[..., None], *(column[self.rows, None, None] for column in per_series)
 
@@ -247,6 +284,10 @@ def spread(count: Int64[Tensor, "*rows 1"], length: int) -> Int64[Tensor, "*rows
     """0, 1, 2... if `count` things fit in `length` slots; else even picks from first to last."""
     slot = torch.arange(length, device=count.device)
     return slot * (count - 1).clamp(min=length - 1) // max(length - 1, 1)
+
+
+def _lengths(batch: Batch) -> Tensor:
+    return batch.count().sum(dim=1)
 
 
 @torch.no_grad()

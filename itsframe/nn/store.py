@@ -36,6 +36,8 @@ class Store:
     ) -> None:
         self.series, self.profile, self.device = series, profile, device
         self.tables: dict[object, Tensor | None] = {}
+        self.sizes: dict[object, Tensor] = {}  # tables that are kept on the host
+        self.is_remote = device.type != "cpu"
         self.row_bytes: dict[object, int] = {}  # of each table; its parts share this
         self.free_table_bytes = table_bytes
         self._whole, self._derived = series, dict[str, Any]()
@@ -96,7 +98,7 @@ class Store:
     def part(self, rows: slice) -> "Store":
         """Some of the series. They share these observations, but start with no tables."""
         part = copy(self)
-        part.series, part.tables = self.series.take(rows), {}
+        part.series, part.tables, part.sizes = self.series.take(rows), {}, {}
         vars(part).pop("labels", None)
         vars(part).update({name: getattr(self, name)[rows] for name in PER_SERIES})
         return part

@@ -132,16 +132,16 @@ class Schedule:
     def __call__(self, batch: Batch) -> Timeline:
         if not self.at_observations:
             return Timeline(batch, self.times(batch), self)
-        timeline = Timeline(batch, batch.table(self.times), self)
-        if batch.device.type != "cpu":  # a GPU would rather run the padding than wait for the host
-            return timeline
-        return Timeline(batch, timeline.time[:, : int(timeline.active.sum(dim=1).max())], self)
+        steps = int(batch.sizes(self._steps).max())
+        return Timeline(batch, batch.table(self.times)[:, :steps], self)
+
+    def _steps(self, batch: Batch) -> Tensor:
+        return Timeline(batch, batch.table(self.times)).active.sum(dim=1)
 
     def times(self, batch: Batch) -> Float[Tensor, "batch steps"]:
         if not self.at_observations:
             return torch.linspace(0, 1, self.length, device=batch.device).expand(len(batch), -1)
-        segment, seen = batch.flat()
-        keys = _keys(segment // batch.channels, seen.time).sort().values
+        keys = batch.flat()[1].instant.sort().values
         keys = torch.cat([keys.new_full((1,), -1), keys])
         distinct = (keys.diff(prepend=keys[:1]) != 0).cumsum(0)
         series = torch.arange(len(batch) + 1, device=batch.device)
@@ -159,11 +159,6 @@ class _Tabulated:
 
     def __call__(self, batch: Batch) -> Tensor:
         return self.compute(Timeline(batch, self.schedule.times(batch)))
-
-
-def _keys(series: Tensor, time: Tensor) -> Tensor:
-    """Integers that sort as (series, time): the bits of floats from 0 up sort as the floats do."""
-    return (series << 32) + time.detach().contiguous().view(torch.int32)
 
 
 def _sample(timeline: Timeline) -> Float[Tensor, "batch steps 4 channels"]:

@@ -1,4 +1,4 @@
-"""The results in some folders, from `bench` or from single runs."""
+"""The results in some folders and bundles, from `bench` or from single runs."""
 
 import json
 import os
@@ -9,8 +9,9 @@ from typing import Any
 
 from itsframe.bench.ledger import INDEX, Entry, Ledger
 from itsframe.config import DATA, PLUGIN
-from itsframe.errors import UsageError, check_format_version
+from itsframe.errors import UsageError, check_format_version, suggestion
 from itsframe.files import RESULT, RESULT_VERSION
+from itsframe.report.bundle import Packed, pack, unpack
 from itsframe.report.commands import changes
 
 NEEDED = {
@@ -36,13 +37,32 @@ class Found:
         return self.result["fingerprints"] if self.result else {}
 
 
-def collect(folders: Sequence[Path]) -> list[Found]:
+def collect(places: Sequence[Path]) -> list[Found]:
     found = []
-    for folder in map(Path.expanduser, folders):
-        if not (own := list(_walk(folder))):
-            raise UsageError(f"There are no results in {folder}.")
+    for place in map(Path.expanduser, places):
+        if not (own := list(_unpacked(place) if place.is_file() else _walk(place))):
+            raise UsageError(f"There are no results in {place}.")
         found += own
     return found
+
+
+def only(found: list[Found], field: str, wanted: list[str]) -> list[Found]:
+    """Those whose `dataset`, `model` or `seed` is wanted. If none is named, all are."""
+    known = dict.fromkeys(str(getattr(run.entry, field)) for run in found)
+    if unknown := [name for name in wanted if name not in known]:
+        raise UsageError(
+            f"No result is of the {field} '{unknown[0]}'. {suggestion(unknown[0], known)}"
+        )
+    return [run for run in found if not wanted or str(getattr(run.entry, field)) in wanted]
+
+
+def bundled(found: list[Found]) -> bytes:
+    """Each cell once, however many places hold it, and with its result if any of them has that."""
+    cells: dict[str, Found] = {}
+    for run in found:
+        if not cells.setdefault(run.entry.cell, run).result:
+            cells[run.entry.cell] = run
+    return pack(Packed(entry=r.entry, result=r.result, failure=r.failure) for r in cells.values())
 
 
 def of_ledger(ledger: Ledger, entries: list[Entry]) -> Iterator[Found]:
@@ -52,6 +72,12 @@ def of_ledger(ledger: Ledger, entries: list[Entry]) -> Iterator[Found]:
             yield Found(entry, place, _read(place / RESULT))
         else:
             yield Found(entry, place, None, ledger.failure(entry.key))
+
+
+def _unpacked(bundle: Path) -> Iterator[Found]:
+    for run in unpack(bundle):
+        result = None if run.result is None else _checked(run.result, bundle)
+        yield Found(run.entry, bundle, result, run.failure)
 
 
 def _walk(folder: Path) -> Iterator[Found]:
@@ -71,6 +97,10 @@ def _read(path: Path) -> dict[str, Any]:
         result = dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"{path} is damaged: {error}. Delete it, and run it again.") from error
+    return _checked(result, path)
+
+
+def _checked(result: dict[str, Any], path: Path) -> dict[str, Any]:
     check_format_version(result.get("format_version"), RESULT_VERSION, str(path))
     for key, inner in NEEDED.items():
         if not isinstance(result.get(key), dict) or not result[key].keys() >= set(inner):

@@ -7,7 +7,6 @@ from itsframe.report.tables import grids
 
 
 def html(board: Leaderboard) -> str:
-    commands = [[row.command for row in task.rows] for task in board.tasks]
     pictures = [
         (caption, data_address(figure, ".svg")) for caption, figure in figures(board).values()
     ]
@@ -15,7 +14,7 @@ def html(board: Leaderboard) -> str:
     return page(
         "report",
         title=", ".join(sorted(filter(None, suites))) or "Results",
-        sections=list(zip(grids(board), [*commands, []], strict=False)),
+        sections=[(grid, [row.command for row in grid.sources]) for grid in grids(board)],
         pictures=pictures,
         failures=board.failures,
         machines=board.machines,

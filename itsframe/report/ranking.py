@@ -55,15 +55,22 @@ class Row:
         )
 
     @property
+    def capped(self) -> int:
+        """Runs that a cap on steps ended before they had converged."""
+        return sum(bool(result.get("capped")) for result in self.results)
+
+    @property
     def remark(self) -> str:
         failed = sum(run.failure is not None for run in self.runs.values())
         counts = {
+            "capped": self.capped,
             "failed": failed,
             "not run": len(self.runs) - len(self.results) - failed,
             "with no such score": len(self.results) - len(self.scores),
         }
         remarks = [f"{count} {what}" for what, count in counts.items() if count]
-        return ", ".join(remarks or ["other seeds"] * (self.rank is None))
+        seeds = f"seeds {', '.join(map(str, self.scores))}"
+        return ", ".join(remarks or [seeds] * (self.rank is None))
 
 
 @dataclass
@@ -119,13 +126,8 @@ class Leaderboard:
 
     @property
     def failures(self) -> list[Found]:
-        return [
-            run
-            for task in self.tasks
-            for row in task.rows
-            for run in row.runs.values()
-            if run.failure is not None
-        ]
+        runs = (run for task in self.tasks for row in task.rows for run in row.runs.values())
+        return [run for run in runs if run.failure is not None]
 
     @property
     def machines(self) -> list[str]:
@@ -213,10 +215,11 @@ def _rank(task: Task, split: str, reference: Row | None) -> None:
             score = ((run.result["metrics"][split] if run.result else None) or {}).get(task.metric)
             if score is not None:
                 row.scores[seed] = score
-    # The seeds that the most rows have. A row that lacks one is shown, but is not ranked.
+    # The seeds that the most rows have. A row that lacks one, or is capped, is not ranked.
     sets = Counter(tuple(row.scores) for row in task.rows if row.scores)
     task.seeds = list(max(sets, key=lambda seeds: (sets[seeds], len(seeds)), default=()))
     whole = [row for row in task.rows if row.scores and row.scores.keys() >= set(task.seeds)]
+    whole = [row for row in whole if not row.capped]
     for row in task.rows:
         seeds = task.seeds if row.scores.keys() >= set(task.seeds) else list(row.scores)
         row.estimate = Estimate.of([row.scores[seed] for seed in seeds]) if seeds else None

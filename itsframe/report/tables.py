@@ -1,11 +1,11 @@
 """A leaderboard as text: for a terminal, Markdown, CSV and LaTeX."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from itsframe.csv_text import to_csv
-from itsframe.report.ranking import Leaderboard, Task
+from itsframe.report.ranking import Leaderboard, Row, Task
 from itsframe.report.statistics import Estimate
 
 LATEX = {
@@ -24,9 +24,14 @@ class Grid(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     """A row's second cell is its name. The others are figures or remarks."""
+    sources: Sequence[Row] = ()
+    """What each row shows, if that is one model on one task."""
 
 
-def grids(board: Leaderboard) -> Iterator[Grid]:
+def grids(board: Leaderboard, *, summary: bool = False) -> Iterator[Grid]:
+    if summary:
+        yield summary_grid(board)
+        return
     yield from (task_grid(task, board.split) for task in board.tasks)
     if ranks := board.ranks:
         caption = (
@@ -52,12 +57,32 @@ def task_grid(task: Task, split: str) -> Grid:
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     seeds = ", ".join(map(str, task.seeds)) or "none"
     caption = f"{task.name}: {split} {task.metric}, mean and 95% interval over the seeds {seeds}"
-    return Grid(caption, list(shown), list(map(list, zip(*shown.values(), strict=True))))
+    rows = list(map(list, zip(*shown.values(), strict=True)))
+    return Grid(caption, list(shown), rows, task.rows)
 
 
-def terminal(board: Leaderboard) -> str:
+def summary_grid(board: Leaderboard) -> Grid:
+    """Models by tasks. Those that are ranked on every task come first."""
+    means = board.ranks.means if board.ranks else {}
+    cells = [{row.name: _brief(row) for row in task.rows} for task in board.tasks]
+    names = dict.fromkeys([*means, *(name for each in cells for name in each)])
+    rows = [
+        [f"{means[name]:.1f}" if name in means else "-", name, *(c.get(name, "") for c in cells)]
+        for name in names
+    ]
+    tasks = [t.name + (f", {t.metric}" if t.metric != "accuracy" else "") for t in board.tasks]
+    return Grid(f"Mean {board.split} scores over the seeds", ["mean rank", "model", *tasks], rows)
+
+
+def _brief(row: Row) -> str:
+    if row.estimate is None:
+        return row.remark
+    return f"{row.estimate.mean:.3f}" + (f" ({row.remark})" if row.remark else "")
+
+
+def terminal(board: Leaderboard, *, summary: bool = False) -> str:
     lines = []
-    for caption, header, rows in grids(board):
+    for caption, header, rows, _ in grids(board, summary=summary):
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
         padded = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
         lines += [caption, *padded, ""]
@@ -65,7 +90,7 @@ def terminal(board: Leaderboard) -> str:
     return "\n".join(lines)
 
 
-def markdown(board: Leaderboard) -> str:
+def markdown(board: Leaderboard, *, summary: bool = False) -> str:
     def text(cell: str) -> str:
         # An underscore within a word is safe as it is.
         return re.sub(
@@ -73,22 +98,21 @@ def markdown(board: Leaderboard) -> str:
         )
 
     lines = []
-    for number, (caption, header, rows) in enumerate(grids(board)):
+    for caption, header, rows, sources in grids(board, summary=summary):
         table = [f"| {' | '.join(map(text, row))} |" for row in (header, *rows)]
         lines += [f"**{text(caption)}**", "", table[0], "|---" * len(header) + "|", *table[1:], ""]
-        if number < len(board.tasks):
-            commands = filter(None, (row.command for row in board.tasks[number].rows))
+        if commands := [row.command for row in sources if row.results]:
             lines += [*(f"    {line}" for command in commands for line in command.splitlines()), ""]
     lines += [f"- Failed: {text(f'{run.entry}. {run.failure}')}" for run in board.failures]
     return "\n".join(lines)
 
 
-def latex(board: Leaderboard) -> str:
+def latex(board: Leaderboard, *, summary: bool = False) -> str:
     def text(cell: str) -> str:
         return re.sub(r"^-(?=\d)", "$-$", "".join(LATEX.get(c, c) for c in " ".join(cell.split())))
 
     lines = [r"% Needs \usepackage{booktabs}."]
-    for caption, header, rows in grids(board):
+    for caption, header, rows, _ in grids(board, summary=summary):
         head, *body = (" & ".join(map(text, row)) + r" \\" for row in (header, *rows))
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}.}}"]
         lines += [

@@ -5,6 +5,7 @@ from functools import cached_property
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torch.nn.functional import pad
 
 from itsframe import Batch
 
@@ -14,7 +15,7 @@ class Pools:
 
     def __init__(self, batch: Batch, start: Tensor | float, end: Tensor | float) -> None:
         self._shape = len(batch), batch.channels, -1
-        self._segment, self._seen = batch.flat(start, end)
+        self._segment, self._seen = batch.flat(start, end, spare=True)
         self.count = batch.count(start, end).flatten()
 
     def stack(self, *names: str) -> Float[Tensor, "batch channels names"]:
@@ -46,17 +47,21 @@ class Pools:
 
     @property
     def slope(self) -> Tensor:
-        delay = self._seen.time - self._reduce(self._seen.time, "mean")[self._segment]
+        delay = self._seen.time - self._each(self._reduce(self._seen.time, "mean"))
         return self._reduce(self._offset * delay, "mean") / self._reduce(delay**2, "mean")
 
     @cached_property
     def _offset(self) -> Tensor:
-        return self._seen.value - self.mean[self._segment]
+        return self._seen.value - self._each(self.mean)
+
+    def _each(self, statistic: Tensor) -> Tensor:
+        """For each observation, its channel's."""
+        return pad(statistic, (0, 1))[self._segment]
 
     def _value(self, index: Tensor, column: Tensor) -> Tensor:
-        values = torch.cat([column.new_full((1,), torch.nan), column])
+        values = pad(column, (1, 0), value=torch.nan)
         return values.take((index + 1) * (self.count > 0))
 
     def _reduce(self, column: Tensor, how: str) -> Tensor:
-        empty = column.new_full(self.count.shape, torch.nan)
-        return empty.scatter_reduce_(0, self._segment, column, how, include_self=False)
+        empty = column.new_full((self.count.shape[0] + 1,), torch.nan)  # the last is the spare
+        return empty.scatter_reduce_(0, self._segment, column, how, include_self=False)[:-1]

@@ -104,11 +104,11 @@ class Counts(Smoothing):
 
     def _covariate(self, batch: Batch, times: Tensor) -> Tensor | float:
         return (
-            0.0 if self.covariate is None else batch.interpolate(times)[..., self.covariate, None]
+            0.0 if self.covariate is None else batch.of_channel(self.covariate).interpolate(times)
         )
 
     def _covariate_at(self, batch: Batch, readings: Readings) -> Tensor | float:
         if self.covariate is None or not len(readings.time):
             return 0.0
-        each = Batch(batch.store, batch.rows[readings.series])
-        return each.interpolate(readings.time[:, None])[:, 0, self.covariate]
+        each = Batch(batch.store, batch.rows[readings.series]).of_channel(self.covariate)
+        return each.interpolate(readings.time[:, None]).flatten()

@@ -76,4 +76,4 @@ class InterpNet(Imputer):
 
 
 def _from_one(column: Tensor) -> Tensor:
-    return torch.cat([column.new_zeros(1), column])
+    return nn.functional.pad(column, (1, 0))

@@ -32,7 +32,7 @@ class CatScan(Model):
     def forward(self, batch: Batch) -> Tensor:
         if not self.overview.is_fitted:
             return self.glimpse(batch)
-        return torch.lerp(self.overview(batch), self.glimpse(batch), self.share)
+        return torch.lerp(self._overall(batch), self.glimpse(batch), self.share)
 
     def end_training(self, train: Store, validation: Store | None) -> None:
         shares, given = torch.linspace(0, 1, 41, device=train.device), self.options.share
@@ -44,9 +44,13 @@ class CatScan(Model):
         self.overview.fit(train)
         belief = -DOUBT * shares
         for batch, (logits, labels) in zip(_known(validation), seen, strict=True):
-            blends = torch.lerp(self.overview(batch), logits, shares[:, None, None])
+            blends = torch.lerp(self._overall(batch), logits, shares[:, None, None])
             belief += blends.log_softmax(2)[:, range(len(batch)), labels].sum(1)
         self.share.fill_(belief.softmax(0) @ shares if given is None else given)
+
+    def _overall(self, batch: Batch) -> Tensor:
+        """As a table, so that the validation split's serves for calibration too."""
+        return batch.table(self.overview.forward)
 
 
 def _known(store: Store | None) -> Iterator[Batch]:

@@ -1,10 +1,11 @@
 from functools import cached_property
-from typing import final
+from typing import Any, final
 
 import numpy as np
 import torch
 from aeon.transformations.collection.convolution_based import MiniRocket
-from sklearn.linear_model import RidgeClassifierCV
+from numpy.typing import NDArray
+from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from itsframe_plugins.models import MiniRocketOptions
 from itsframe_plugins.models.arrays import collect, draw_seed
 
 PENALTIES = np.logspace(-3, 5, 17)
+MOST_EXACT_SERIES, SERIES_FOR_PENALTY = 5000, 2500
 # aeon's fitted `parameters`, in its order.
 KERNEL_PARTS = {
     "channel_counts": torch.int32,
@@ -44,7 +46,7 @@ class MiniRocketModel(Model):
 
         features, labels = collect(train, self._features)
         scaler = StandardScaler(copy=False).fit(features)
-        ridge = RidgeClassifierCV(PENALTIES).fit(scaler.transform(features), labels)
+        ridge = _ridge(scaler.transform(features), labels)
         weight, bias = np.atleast_2d(ridge.coef_) / scaler.scale_, np.atleast_1d(ridge.intercept_)
         if len(bias) == 1:
             weight, bias = np.r_[-weight, weight], np.r_[-bias, bias]
@@ -72,3 +74,13 @@ class MiniRocketModel(Model):
     def _features(self, batch: Batch) -> Tensor:
         pooled = self.rocket.transform(self._grid(batch).contiguous().cpu().numpy())
         return torch.cat([torch.from_numpy(pooled).to(batch.device), batch.covariates], dim=1)
+
+
+def _ridge(features: NDArray[Any], labels: NDArray[Any]) -> Any:
+    """Leave-one-out is cubic in the series. Of many, a sample chooses the penalty."""
+    if len(labels) <= MOST_EXACT_SERIES:
+        return RidgeClassifierCV(PENALTIES).fit(features, labels)
+    # Evenly through the sorted labels, so that the sample has every class of any size.
+    sample = labels.argsort(kind="stable")[:: len(labels) // SERIES_FOR_PENALTY]
+    penalty = RidgeClassifierCV(PENALTIES).fit(features[sample], labels[sample]).alpha_
+    return RidgeClassifier(penalty, copy_X=False, solver="lsqr").fit(features, labels)

@@ -63,24 +63,18 @@ class Overview(nn.Module):
         first, *others = Batch.split(train, MOST_RIDGE_SERIES, shuffle=True)
         sample = Batch(train, first.rows[:SAMPLE])
         self.rhythm.fit(sample, PERIODOGRAM_BINS // len(first))
-        self.shapes.fit(sample)
-        summary, shapes = self._summary(first), self.shapes(first)
+        if self.options.shapes:
+            self.shapes.fit(sample)
+        summary, shapes = self._summary(first), self._shapes(first)
         self.summary_ranks.fit(summary)
         self.shape_ranks.fit(shapes)
-        views, folds, scores = self._views(first, summary, shapes), Folds.of(train), []
-        for name, learner in self.learners.items():
-            features = getattr(views, name)
-            if isinstance(learner, Trees):
-                cells = len(first) * (features.shape[1] + CELLS_OF_A_CLASS * len(self.prior))
-                more = others[: max(MOST_TREE_CELLS // cells - 1, 0)]
-                features = torch.cat([features, *(self._look(batch).trees for batch in more)])
-                rows = torch.cat([batch.rows for batch in (first, *more)])
-                odds = _odds(summary.shape[1], features.shape[1], train.profile.covariates)
-                scores.append(
-                    learner.fit(features, train.labels[rows], folds.take(rows), odds)[: len(first)]
-                )
-            elif isinstance(learner, Ridge):
-                scores.append(learner.fit(features, first.labels, folds.take(first.rows)))
+        views, folds = self._views(first, summary, shapes), Folds.of(train)
+        scores = [
+            self._fit_trees(learner, views, [first, *others], folds)
+            if isinstance(learner, Trees)
+            else learner.fit(getattr(views, name), first.labels, folds.take(first.rows))
+            for name, learner in self.learners.items()
+        ]
         self.prior = (torch.bincount(train.labels, minlength=len(self.prior)) / len(train)).log()
         self.gains = best_gains(torch.stack(scores, dim=2), self.prior, first.labels)
 
@@ -89,13 +83,26 @@ class Overview(nn.Module):
         scores = [learner(getattr(views, name)) for name, learner in self.learners.items()]
         return torch.stack(scores, dim=2) @ self.gains + self.prior
 
+    def _fit_trees(self, trees: Trees, views: Views, batches: list[Batch], folds: Folds) -> Tensor:
+        """`views`, and the scores that it returns, are of the first batch."""
+        store, (series, count) = batches[0].store, views.trees.shape
+        cells = series * (count + CELLS_OF_A_CLASS * len(self.prior))
+        batches = batches[: max(MOST_TREE_CELLS // cells, 1)]
+        features = torch.cat([views.trees, *(self._look(batch).trees for batch in batches[1:])])
+        rows = torch.cat([batch.rows for batch in batches])
+        summaries = count - views.shapes[:, ::SHAPES_STRIDE].shape[1]
+        odds = _odds(summaries, count, store.profile.covariates)
+        return trees.fit(features, store.labels[rows], folds.take(rows), odds)[:series]
+
     def _look(self, batch: Batch) -> Views:
-        return self._views(batch, self._summary(batch), self.shapes(batch))
+        return self._views(batch, self._summary(batch), self._shapes(batch))
+
+    def _shapes(self, batch: Batch) -> Tensor:
+        return self.shapes(batch) if self.options.shapes else batch.span.new_empty(len(batch), 0)
 
     def _views(self, batch: Batch, summary: Tensor, shapes: Tensor) -> Views:
         shapes = self.shape_ranks(shapes)
-        some = [shapes[:, ::SHAPES_STRIDE]] if self.options.shapes else []
-        trees = torch.cat([self.summary_ranks(summary), *some], dim=1)
+        trees = torch.cat([self.summary_ranks(summary), shapes[:, ::SHAPES_STRIDE]], dim=1)
         outline = torch.cat([grid(batch, self.outline_points).flatten(1), batch.covariates], dim=1)
         return Views(trees, shapes, outline)
 

@@ -33,9 +33,7 @@ class Rhythm(nn.Module):
 
     def __init__(self, profile: Profile) -> None:
         super().__init__()
-        counts = profile.mean_counts
-        busiest = sorted(range(len(counts)), key=lambda channel: -counts[channel])[:MOST_CHANNELS]
-        self.channels = [channel for channel in busiest if counts[channel] >= FEWEST_OBSERVATIONS]
+        self.channels = profile.busiest(MOST_CHANNELS, FEWEST_OBSERVATIONS)
         for name in "bins", "highest":
             self.register_buffer(name, torch.zeros(len(self.channels), dtype=torch.int64))
 
@@ -57,7 +55,7 @@ class Rhythm(nn.Module):
         found = [batch.span.new_empty(len(batch), 0)]
         sizes = zip(self.channels, self.bins.tolist(), self.highest.tolist(), strict=True)
         for channel, bins, highest in sizes:
-            cells = 16 * batch.count()[:, channel].clamp(max=MOST_OBSERVATIONS) + bins
+            cells = 16 * batch.of_channel(channel).count()[:, 0].clamp(max=MOST_OBSERVATIONS) + bins
             describe = partial(_describe, channel=channel, bins=bins, highest=highest)
             found.append(in_chunks(batch, describe, cells // 4))
         return torch.cat(found, dim=1)
@@ -68,8 +66,8 @@ class Curve:
     """One channel of some series, as (batch, observations)."""
 
     def __init__(self, batch: Batch, channel: int) -> None:
-        length = min(max(int(batch.count()[:, channel].max()), 2), MOST_OBSERVATIONS)
-        seen = batch.padded(length=length, channel=channel)
+        batch = batch.of_channel(channel)
+        seen = batch.padded(length=min(max(int(batch.count().max()), 2), MOST_OBSERVATIONS))
         self.time, self.value, self.mask = seen.time[:, 0], seen.value[:, 0], seen.mask[:, 0]
         self.count = self.mask.sum(1).clamp(min=1)
 

@@ -6,6 +6,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor, nn
 
 from itsframe_plugins.overview.stacking import Folds
+from itsframe_plugins.products import product
 
 PENALTIES = 3.0, 0.4, 0.04, 0.003  # for features of unit total variance
 GAINS = torch.logspace(0, 2, 21).tolist()
@@ -43,7 +44,7 @@ class Ridge(nn.Module):
         self._draw_mixtures(features)
         expanded, targets = self._expand(features), nn.functional.one_hot(labels, len(self.bias))
         centre, shares = expanded.mean(0), targets.float().mean(0)
-        kernel = expanded.sub_(centre) @ expanded.T
+        kernel = product(expanded.sub_(centre), expanded.T)
         size, prior, best = kernel.diagonal().mean() + 1e-3, (shares + 1e-6).log(), torch.inf
         # Adding 1 gives the fit an intercept of its own, which no fold's labels leak into.
         for dual, held_out in _solutions(kernel.div_(size).add_(1), targets - shares, folds):

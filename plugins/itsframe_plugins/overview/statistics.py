@@ -37,7 +37,7 @@ def _statistics(batch: Batch) -> Tensor:
 class Whole(Pools):
     def distribution(self) -> list[Tensor]:
         low, lower, median, upper, high = quantiles = self._quantiles()
-        scaled, reach = self._offset / _unless_tiny(self.spread)[self._segment], high - low
+        scaled, reach = self._offset / self._each(_unless_tiny(self.spread)), high - low
         return [
             *(*quantiles, upper - lower, reach, self.greatest - self.least),
             *(part / _unless_tiny(reach) for part in (upper - lower, median - low)),

@@ -103,12 +103,10 @@ def _plain_channel(cells: Iterable[str]) -> Channel:
 
 
 def _timed_channel(field: str) -> Channel:
-    if stray := PAIR.sub("", field).replace(",", " ").split():
+    parts = PAIR.split(field)
+    if stray := "".join(parts[::3]).replace(",", " ").split():
         raise ValueError(f"'{stray[0]}' is not part of a (time,value) pair")
-    if not (pairs := PAIR.findall(field)):
-        return np.empty(0), np.empty(0)
-    times, values = zip(*pairs, strict=True)
-    return np.array([_time(text.strip()) for text in times]), _values(values)
+    return np.array(list(map(_time, parts[1::3])), np.float64), _values(parts[2::3])
 
 
 def _values(cells: Iterable[str]) -> NDArray[np.float64]:
@@ -120,5 +118,5 @@ def _time(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -26,8 +26,7 @@ class Matched(Receptor):
     def __init__(self, options: MatchedOptions, profile: Profile, imputer: Imputer) -> None:
         super().__init__(options, profile, imputer)
         counts, busiest = profile.mean_counts, max(*profile.mean_counts, 1)
-        ranked = sorted(range(len(counts)), key=lambda channel: -counts[channel])[:MOST_CHANNELS]
-        kept = sorted(c for c in ranked if counts[c] >= RAREST * max(counts))
+        kept = sorted(profile.busiest(MOST_CHANNELS, RAREST * max(counts)))
         scales = min(max(int(math.log2(busiest / options.bins)), 1), options.scales)
         self.size = scales * options.templates
         self.width = min(2 * options.bins / busiest, 0.2)

@@ -26,9 +26,8 @@ class Events(NamedTuple):
     def of(cls, batch: Batch) -> "Events":
         segment, seen = batch.flat()
         owner, channel = segment // batch.channels, segment % batch.channels
-        # The bits of floats from 0 up sort as the floats do.
-        keys, step = ((owner << 32) + seen.time.view(torch.int32)).unique(return_inverse=True)
-        series, time = keys >> 32, (keys & 2**31 - 1).int().view(torch.float32)
+        keys, step = seen.instant.unique(return_inverse=True)
+        series, time = keys >> 32, seen.time.new_empty(len(keys)).scatter_(0, step, seen.time)
         unit = batch.span * max(*batch.store.profile.mean_counts, 1)
 
         def gaps(time: Tensor, track: Tensor, series: Tensor) -> Tensor:
