@@ -43,7 +43,7 @@ def gradient_errors(weights, events):
     def gradient(buffer):
         live = {name: weight.double().requires_grad_() for name, weight in weights.items()}
         rows = torch.arange(-buffer, 32 + buffer)[:, None, None] + 1000 * torch.arange(1, 65)
-        exact = Events(*(part.double() for part in events.at(rows)))
+        exact = Events(*(p.double() if p.is_floating_point() else p for p in events.at(rows)))
         slopes = torch.autograd.grad(buffered(FAMILY, live, exact, buffer), list(live.values()))
         return torch.cat([part.flatten() for part in slopes])
 

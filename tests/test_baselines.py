@@ -24,8 +24,10 @@ from helpers import (
 from itsframe import Batch, Schedule, UsageError
 from itsframe.config import resolve
 from itsframe.harness.fitting import fit
+from itsframe_plugins.layers import tanh_
 from itsframe_plugins.models.boosted import STATISTICS
 from itsframe_plugins.pools import Pools
+from itsframe_plugins.products import affine_map
 
 OTHER_PARTS = [
     {"model": "gru_mean", "imputer": "locf", "transition": {"plugin": "lstm", "since": True}},
@@ -59,6 +61,34 @@ def test_a_model_equals_its_equations(settings, times):
     batch = Batch(store, torch.arange(len(store)))
     expected = torch.stack([literal.sweep(classifier, batch, row) for row in range(len(batch))])
     assert_same_with_gradients(classifier.model(batch), expected, weights)
+
+
+@pytest.mark.parametrize("times", [1000, 5])
+def test_attention_by_observation_equals_attention_by_cell(times):
+    imputer = {"heads": 2, "times": times}
+    classifier, store = untrained(ragged_series(), model="mtan", imputer=imputer)
+    model, batch = classifier.model, Batch(store, torch.arange(len(store)))
+    expected = model(batch)
+    model.imputer.is_sparse = True
+    assert_same_with_gradients(model(batch), expected, list(model.parameters()))
+
+
+def test_kernel_sums_in_pieces_have_the_gradients_of_the_formula(monkeypatch):
+    monkeypatch.setattr("itsframe_plugins.imputers.kernel_sums.CPU_CELLS", 1)
+    classifier, store = untrained(random_series(3), model="ipn")
+    imputer, batch = classifier.model.imputer, Batch(store, torch.arange(3))
+    times, seen = torch.rand(3, 7).sort().values.requires_grad_(), Schedule(99, True)(batch)
+    expected = literal.ipn(imputer, times, seen.time, seen.sampling.mean, seen.sampling.mask)
+    assert_same_with_gradients(imputer(batch, times), expected, [times, *imputer.parameters()])
+
+
+@pytest.mark.parametrize("layout", [torch.clone, lambda w: w.T.clone().T, lambda w: w[:, 3:]])
+def test_a_large_affine_map_and_its_tanh_equal_torchs(layout):
+    rows, weight = torch.randn(300, 130, requires_grad=True), torch.randn(130, 140) / 10
+    weight = layout(weight).requires_grad_()
+    bias = torch.randn(weight.shape[1], requires_grad=True)
+    ours, theirs = tanh_(affine_map(rows, weight, bias)), torch.addmm(bias, rows, weight).tanh()
+    assert_same_with_gradients(ours, theirs, [rows, weight, bias])
 
 
 def test_time_since_last_seen_follows_gru_ds_recursion():

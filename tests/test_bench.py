@@ -112,6 +112,19 @@ def test_only_what_is_missing_is_run(cli, wanted):
     assert "8 of 8 runs are done" in cli(BENCH).err
     assert len(logged("start")) == 8
     assert "0 of 8" in cli(f"{BENCH} --epochs 3 --dry-run").err
+    cli("report out --out all.json.gz")
+    reused = cli("bench suite.toml --plugin witness.py --out elsewhere --reuse all.json.gz")
+    assert ("8 of 8 runs are done" in reused.err, len(logged("start"))) == (True, 8)
+    assert cli("report elsewhere").out == cli("report out").out
+
+
+def test_an_experiment_may_have_its_own_seeds_and_a_missing_device_is_refused_at_once(cli):
+    experiments = "[[experiments]]\nmodels = ['cat']\n[[experiments]]\nmodels = ['gru_d']\n"
+    write(f"{SUITE}{experiments}seeds = [5]", "suite.toml")
+    missing = cli(f"{BENCH} --dry-run --models gru_d").out.splitlines()
+    assert [line[-6:] for line in missing] == ["seed 5"] * 2
+    assert len(cli(f"{BENCH} --dry-run --seeds 1,2,3").out.splitlines()) == 12
+    assert "is not available" in cli(f"{BENCH} --device cuda:63", status=2).err
 
 
 def test_a_crash_and_a_time_out_fail_only_their_own_runs(cli):

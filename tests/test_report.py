@@ -1,3 +1,4 @@
+import gzip
 import json
 import shlex
 import shutil
@@ -67,6 +68,33 @@ def test_folders_merge_and_a_row_that_lacks_a_seed_is_not_ranked(cli):
         ("poor", "2", "0 1 2", ""),
         ("lucky", "", "0 2", "1 failed"),
     ]
+
+
+def test_a_capped_row_is_marked_and_not_ranked_and_fewer_seeds_can_be_chosen(cli):
+    for dataset in "task", "other":
+        record(scores=SCORES | {"few": [0.99, 0.99]}, dataset=dataset)
+        record(scores={"cut": [1, 1, 1]}, dataset=dataset, capped=True)
+    summary = cli("report out --summary --format markdown").out
+    assert "| 1.0 | good | 0.850 | 0.850 |" in summary
+    assert "| - | cut | 1.000 (3 capped) |" in summary
+    assert "| - | few | 0.990 (seeds 0, 1) |" in summary
+    rows = parse(cli("report out --format csv --seeds 0,1 --datasets task --models few,cut").out)
+    assert [(row["model"], row["rank"]) for row in rows] == [("few", "1"), ("cut", "")]
+    assert "No result is of the model 'god'" in cli("report out --models god", status=2).err
+
+
+def test_a_bundle_gives_the_report_of_its_folders(cli):
+    record(sweep={"epochs": 3})
+    record("theirs", {"good": [None], "broken": [0.5, None]}, sweep={"epochs": 3})
+    cli("report theirs out --out all.json.gz")
+    assert cli("report all.json.gz --format csv").out == cli("report theirs out --format csv").out
+    assert "It broke." in cli("report all.json.gz out").out
+    whole = Path("all.json.gz").read_bytes()
+    for content in whole[:-20], b"text", gzip.compress(b"[]"):
+        Path("bad.json.gz").write_bytes(content)
+        assert "nor a sound bundle" in cli("report bad.json.gz", status=2).err
+    Path("new.json.gz").write_bytes(gzip.compress(b'{"format_version": 2}'))
+    assert "format version 2" in cli("report new.json.gz", status=2).err
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def seeded():
 
 def stream(channels):
     events = Events.of(whole_batch(labelled(channels)))
-    return Events(*(part.double()[:, None, None] for part in events))
+    return Events(*((p.double() if p.is_floating_point() else p)[:, None, None] for p in events))
 
 
 def drawn(family):
@@ -54,7 +54,7 @@ def test_a_chains_likelihood_and_states_equal_a_sum_over_all_paths(memory):
     weights = drawn(family)
     weights["log_rates"] = weights["log_rates"] + 3
     w = {name: weight[0].numpy() for name, weight in weights.items()}
-    _, _, elapsed, value, mask, last, since = (part[:5, 0, 0].numpy() for part in events)
+    _, _, elapsed, value, mask, last, since, _ = (part[:5, 0, 0].numpy() for part in events)
     generator = family.generator(weights)[0].numpy()
     chances = {}
     for path in itertools.product(range(3), repeat=5):
@@ -73,6 +73,19 @@ def test_a_chains_likelihood_and_states_equal_a_sum_over_all_paths(memory):
     np.testing.assert_allclose(family.log_likelihoods(factors).view(2, 5).sum(1), np.log(total))
     third = [sum(c for path, c in chances.items() if path[2] == s) / total for s in range(3)]
     np.testing.assert_allclose(family.posterior(factors)[2, 0, 0], third, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "family", [Markov(3, 12, memory=True), Linear(2, 12)], ids=["hmm", "linear"]
+)
+def test_slots_for_only_what_was_observed_give_the_same_likelihood(family, monkeypatch):
+    channels = [{f"{n:02}": ([n // 2, 7 + n], [n - row, 1]) for n in range(12)} for row in (0, 3)]
+    weights, sparse = drawn(family), stream(channels)
+    monkeypatch.setattr("itsframe_plugins.statespace.events.SPARSE", 100)
+    dense = stream(channels)
+    assert (sparse.value.shape[-1], dense.value.shape[-1]) == (2, 12)
+    found = (family.log_likelihoods(family.factors(weights, each)) for each in (sparse, dense))
+    torch.testing.assert_close(*found)
 
 
 def test_the_linear_likelihood_is_that_of_one_joint_gaussian():

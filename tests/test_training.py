@@ -12,6 +12,7 @@ import itsframe
 import toys
 from helpers import TINY, labelled, random_channels, same_weights
 from itsframe import SeriesSet, TrainingError
+from itsframe.config import resolve
 from itsframe.settings import Metric, Settings
 from itsframe.training import metrics
 from itsframe.training.decision import Decision
@@ -209,6 +210,7 @@ def test_a_split_without_validation_trains_every_epoch(register, monkeypatch):
     )
     result = run(dataset="toy", epochs=5, patience=1).result
     assert (result["epochs"], result["best_epoch"], result["metrics"]["validation"]) == (5, 5, None)
+    assert run(dataset="toy", epochs=2, converge_within=99).result["epochs"] == 2
 
 
 def test_loss_terms_of_one_name_add_up(register, monkeypatch):
@@ -217,6 +219,22 @@ def test_loss_terms_of_one_name_add_up(register, monkeypatch):
         toys.LearnedImputer, "extra_losses", lambda *_: {"classification": torch.tensor(100.0)}
     )
     assert 100.3 < run(imputer="toy").history[0]["loss_classification"] < 102
+
+
+def test_converging_counts_steps_and_marks_a_run_that_is_cut_short(register, monkeypatch):
+    register(toys.record("dataset", toys.Given))
+    monkeypatch.setattr("itsframe.training.stopping.CONVERGED_STEPS", 12)
+    settings = {"dataset": "toy", "epochs": 1, "patience": 1, "batch_size": 10, "averaging": 0}
+    whole = run(converge_within=3000, learning_rate=0.01, **settings).result
+    assert (whole["epochs"] - whole["best_epoch"], whole["capped"]) == (12 // 3, False)
+    short = run(converge_within=7, **settings).result
+    assert (short["steps"], short["capped"]) == (9, True)
+    assert not run(**settings).result["capped"]
+
+
+def test_a_later_number_of_epochs_ends_converging():
+    assert resolve({"converge_within": 99}, {"epochs": 2}).settings.converge_within is None
+    assert resolve({"converge_within": 99, "epochs": 2}).settings.converge_within == 99
 
 
 def test_a_weight_that_joins_late_takes_adams_first_step():

@@ -73,6 +73,14 @@ class Recordings:
         kept: dict[str, Any] = {name: column[: offsets[-1]] for name, column in tidy.items()}
         return cls(tuple(channels), offsets, **kept)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One after another. They must have the same channels."""
+        offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
+        names = "channel", "time", "value", *["uncertainty"] * (parts[0].uncertainty is not None)
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(parts[0].channels, offsets, **columns)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

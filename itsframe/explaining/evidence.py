@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,14 +10,15 @@ import numpy as np
 import torch
 
 from itsframe.architectures.glimpse import Glimpse
-from itsframe.data.columns import Floats
+from itsframe.data.columns import Floats, Indices
 from itsframe.data.recordings import Recordings
 from itsframe.data.series import SeriesSet
 from itsframe.nn.batch import Batch
+from itsframe.nn.model import Model
 from itsframe.training.classifier import Classifier
 
 STRETCHES = 16
-SERIES_AT_ONCE = 16
+MOST_SERIES, OBSERVATIONS_AT_ONCE = 256, 2**15  # each is copied for every stretch
 
 
 class Stretch(NamedTuple):
@@ -45,23 +47,51 @@ class Evidence:
 
 
 def gather(classifier: Classifier, series: SeriesSet) -> Iterator[Evidence]:
-    for first in range(0, len(series), SERIES_AT_ONCE):
-        some = series.take(slice(first, first + SERIES_AT_ONCE))
-        probabilities = classifier.predict_proba(some)
-        chosen = classifier.decision.choose(probabilities)
-        for row, (moments, edges) in enumerate(_places(classifier, some)):
-            one, probability = some.take(slice(row, row + 1)), probabilities[row, chosen[row]]
-            flat = next(one.blocks())[1].recordings
-            stretches = _segments(classifier, one, int(chosen[row]), probability)
-            if stretches is None:
-                without = classifier.predict_proba(_occluded(one, flat, edges))[:, chosen[row]]
-                places = zip(moments, edges.tolist(), (probability - without).tolist(), strict=True)
-                stretches = [Stretch(moment, a, b, fall) for moment, (a, b), fall in places]
-            truth = None if one.labels is None else str(one.labels[0])
-            label, span = classifier.profile.classes[chosen[row]], (one.start[0], one.end[0])
-            yield Evidence(
-                str(one.ids[0]), label, float(probability), truth, *span, flat, stretches
-            )
+    usual = sum(classifier.profile.mean_counts) + 1
+    size = int(np.clip(OBSERVATIONS_AT_ONCE // usual, 1, MOST_SERIES))
+    for first in range(0, len(series), size):
+        yield from _gather(classifier, series.take(slice(first, first + size)))
+
+
+def _gather(classifier: Classifier, series: SeriesSet) -> Iterator[Evidence]:
+    probabilities = classifier.predict_proba(series)
+    chosen, rows = classifier.decision.choose(probabilities), np.arange(len(series))
+    singles = [series.take(slice(row, row + 1)) for row in rows]
+    flats = [next(one.blocks())[1].recordings for one in singles]
+    chances = probabilities[rows, chosen].tolist()
+    found: list[list[Stretch] | None] = [None] * len(series)
+    if type(classifier.model).segments is not Model.segments:
+        found = list(map(partial(_segments, classifier), singles, chosen.tolist(), chances))
+    if None in found:
+        occluded = _by_occlusion(classifier, series, flats, chosen, chances)
+        found = [ours or theirs for ours, theirs in zip(found, occluded, strict=True)]
+    for row, one in enumerate(singles):
+        truth = None if one.labels is None else str(one.labels[0])
+        label, span = classifier.profile.classes[chosen[row]], (one.start[0], one.end[0])
+        yield Evidence(
+            str(one.ids[0]), label, chances[row], truth, *span, flats[row], found[row] or []
+        )
+
+
+def _by_occlusion(
+    classifier: Classifier,
+    series: SeriesSet,
+    flats: list[Recordings],
+    chosen: Indices,
+    chances: list[float],
+) -> Iterator[list[Stretch]]:
+    """Each series is copied for each stretch, with the same span but nothing inside the stretch."""
+    moments, edges = zip(*_places(classifier, series), strict=True)
+    owner = np.arange(len(series)).repeat(len(edges[0]))
+    copies = replace(
+        series.take(owner),
+        recordings=Recordings.joined(list(map(_without_each, flats, edges))),
+        recording=np.arange(len(owner)),
+    )
+    without = classifier.predict_proba(copies)[copies.recording, chosen[owner]]
+    falls = np.array(chances)[:, None] - without.reshape(len(series), -1)
+    for at, ends, fall in zip(moments, edges, falls.tolist(), strict=True):
+        yield list(map(Stretch, at, *ends.T.tolist(), fall))
 
 
 @torch.no_grad()
@@ -104,9 +134,6 @@ def _places(
         yield (start + span * moment).tolist(), start + span * window
 
 
-def _occluded(one: SeriesSet, flat: Recordings, edges: Floats) -> SeriesSet:
-    """A copy of the series for each stretch, with the same span but nothing inside the stretch."""
+def _without_each(flat: Recordings, edges: Floats) -> Recordings:
     copy, row = np.nonzero((flat.time < edges[:, :1]) | (flat.time > edges[:, 1:]))
-    offsets = copy.searchsorted(np.arange(len(edges) + 1))
-    copies = one.take(np.zeros(len(edges), np.int64))
-    return replace(copies, recordings=flat.pick(row, offsets), recording=np.arange(len(edges)))
+    return flat.pick(row, copy.searchsorted(np.arange(len(edges) + 1)))

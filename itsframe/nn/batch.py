@@ -48,8 +48,7 @@ class Observations:
 
     @property
     def instant(self) -> Tensor:
-        """Integers that sort as (series, time): the series, above the 32 bits of the time."""
-        return (self._series << 32) + self.time.view(torch.int32)
+        return instants(self._series, self.time)
 
     @cached_property
     def value(self) -> Tensor:
@@ -278,6 +277,11 @@ class Batch:
         edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
         low, high = self._rank(edges[:, None], self._frame[0]).unbind(-1)
         return low, (high - low).clamp(min=0)
+
+
+def instants(series: Tensor, time: Tensor) -> Tensor:
+    """Integers that sort as (series, time): the bits of floats from 0 up sort as the floats do."""
+    return (series << 32) + time.detach().contiguous().view(torch.int32)
 
 
 def spread(count: Int64[Tensor, "*rows 1"], length: int) -> Int64[Tensor, "*rows length"]:

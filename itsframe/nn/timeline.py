@@ -6,10 +6,10 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int64
 from torch import Tensor
 
-from itsframe.nn.batch import Batch, spread
+from itsframe.nn.batch import Batch, Observations, instants, spread
 
 Compute = Callable[["Timeline"], Tensor]
 
@@ -84,6 +84,12 @@ class Timeline:
 
     def sampling_at(self, step: int) -> Sampling:
         return Sampling(*(part[:, step] for part in self.sampling))
+
+    def steps_of(self, seen: Observations) -> Int64[Tensor, " observations"]:
+        """For those of `batch.flat()`, `series * steps + step`. None may be after the last step."""
+        series = torch.arange(len(self.batch), device=self.batch.device)[:, None]
+        ends = instants(series, self.time + self.batch.TOLERANCE)
+        return torch.searchsorted(ends.flatten(), seen.instant)
 
     def table(self, compute: Compute) -> Tensor:
         """`compute(self)`, which is (batch, steps, ...), from a stored table if there is one."""

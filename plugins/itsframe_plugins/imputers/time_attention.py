@@ -1,5 +1,6 @@
-"""Multi-time attention, as two matrix products with no (queries, times, channels) array."""
+"""Multi-time attention, as products with no (queries, times, channels) array."""
 
+from functools import partial
 from typing import final
 
 import torch
@@ -12,6 +13,7 @@ from itsframe_plugins.products import affine_map
 
 LOWEST_SCORE = -50.0  # below a query's best; it keeps every channel's softmax from underflowing
 FIRST_GAIN = 1.5
+SPARSE = 64  # (time, channel) cells for each observation
 
 
 @final
@@ -20,6 +22,8 @@ class TimeAttention(Imputer):
         super().__init__(options, profile)
         self.size, self.heads, width = options.size, options.heads, options.embedding
         self.schedule = Schedule(options.times, at_observations=True)
+        total = sum(profile.mean_counts)
+        self.is_sparse = len(profile.channels) * min(options.times, total) > SPARSE * total
         # With these first weights a query attends to the few observations around it. From torch's
         # usual ones attention is flat, and takes many epochs to find any detail.
         frequency = torch.randn(width) * profile.resolution(1, 8, 200) / 4
@@ -37,7 +41,7 @@ class TimeAttention(Imputer):
         unseen = scores.detach()
         unseen.sub_(unseen.amax(-1, keepdim=True)).clamp_(min=LOWEST_SCORE)
         weights = scores.exp_().unflatten(0, (-1, self.heads)).flatten(1, 2)
-        sums, masses = (weights @ observed.table(_values_and_mask)).chunk(2, dim=2)
+        sums, masses = (_by_observation if self.is_sparse else _by_cell)(weights, observed)
         # Attention over a channel's mask is 1, or 0 if it is empty.
         present = masses.detach().sign()
         attended = torch.cat([sums / (masses + (1 - present)), present], dim=2)
@@ -53,6 +57,25 @@ class TimeAttention(Imputer):
         features[:, :1] = linear
         embedded = affine_map(features, projection, projection.new_zeros(len(projection)))
         return embedded.view(*times.shape, self.heads, -1).transpose(1, 2).flatten(0, 1)
+
+
+def _by_cell(weights: Float[Tensor, "batch queries times"], observed: Timeline) -> list[Tensor]:
+    """Each channel's weighted sum of its values, and of its mask."""
+    return list((weights @ observed.table(_values_and_mask)).chunk(2, dim=2))
+
+
+def _by_observation(
+    weights: Float[Tensor, "batch queries times"], observed: Timeline
+) -> list[Tensor]:
+    """The same, at no cost for the empty cells."""
+    batch, rows = observed.batch, weights.mT.flatten(0, 1).contiguous()
+    segment, seen = batch.once(Batch.flat)
+    row, counts = observed.steps_of(seen), batch.count().flatten()
+    cell = segment * rows.shape[0] + row
+    share = 1 / (torch.searchsorted(cell, cell, right=True) - torch.searchsorted(cell, cell))
+    add_up = partial(nn.functional.embedding_bag, row, rows, counts.cumsum(0) - counts, mode="sum")
+    sums = (add_up(per_sample_weights=each) for each in (share * seen.value, share))
+    return [each.view(len(batch), batch.channels, -1).mT for each in sums]
 
 
 def _values_and_mask(timeline: Timeline) -> Tensor:

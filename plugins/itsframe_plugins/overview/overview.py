@@ -1,4 +1,4 @@
-from typing import NamedTuple, final
+from typing import NamedTuple, cast, final
 
 import torch
 from jaxtyping import Float
@@ -69,12 +69,10 @@ class Overview(nn.Module):
         self.summary_ranks.fit(summary)
         self.shape_ranks.fit(shapes)
         views, folds = self._views(first, summary, shapes), Folds.of(train)
-        scores = [
-            self._fit_trees(learner, views, [first, *others], folds)
-            if isinstance(learner, Trees)
-            else learner.fit(getattr(views, name), first.labels, folds.take(first.rows))
-            for name, learner in self.learners.items()
-        ]
+        ridges = {name: each for name, each in self.learners.items() if isinstance(each, Ridge)}
+        scores = [self._fit_trees(views, [first, *others], folds)] if self.options.trees else []
+        for name, ridge in ridges.items():
+            scores.append(ridge.fit(getattr(views, name), first.labels, folds.take(first.rows)))
         self.prior = (torch.bincount(train.labels, minlength=len(self.prior)) / len(train)).log()
         self.gains = best_gains(torch.stack(scores, dim=2), self.prior, first.labels)
 
@@ -83,7 +81,7 @@ class Overview(nn.Module):
         scores = [learner(getattr(views, name)) for name, learner in self.learners.items()]
         return torch.stack(scores, dim=2) @ self.gains + self.prior
 
-    def _fit_trees(self, trees: Trees, views: Views, batches: list[Batch], folds: Folds) -> Tensor:
+    def _fit_trees(self, views: Views, batches: list[Batch], folds: Folds) -> Tensor:
         """`views`, and the scores that it returns, are of the first batch."""
         store, (series, count) = batches[0].store, views.trees.shape
         cells = series * (count + CELLS_OF_A_CLASS * len(self.prior))
@@ -92,6 +90,7 @@ class Overview(nn.Module):
         rows = torch.cat([batch.rows for batch in batches])
         summaries = count - views.shapes[:, ::SHAPES_STRIDE].shape[1]
         odds = _odds(summaries, count, store.profile.covariates)
+        trees = cast("Trees", self.learners["trees"])
         return trees.fit(features, store.labels[rows], folds.take(rows), odds)[:series]
 
     def _look(self, batch: Batch) -> Views:

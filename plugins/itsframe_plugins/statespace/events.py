@@ -8,6 +8,7 @@ from torch import Tensor
 from itsframe import Batch
 
 FOREVER = 1e7  # in usual gaps: the time before a series, or before a channel's first value
+SPARSE = 4  # times as many channels as are ever observed at once
 
 
 class Events(NamedTuple):
@@ -17,10 +18,13 @@ class Events(NamedTuple):
     time: Tensor
     elapsed: Tensor
     value: Tensor
-    """This and the rest end with an axis of channels."""
+    """This and the rest end with an axis of slots."""
     mask: Tensor
     last: Tensor
     since: Tensor
+    channel: Tensor
+    """That of each slot, if a step has slots only for what it observed. Else it is empty, and
+    every channel has its own."""
 
     @classmethod
     def of(cls, batch: Batch) -> "Events":
@@ -40,12 +44,33 @@ class Events(NamedTuple):
 
         since = gaps(seen.time, segment, owner)
         columns = seen.value, torch.ones_like(since), seen.value.roll(1) * (since < FOREVER), since
-        dense = since.new_zeros(len(keys), batch.channels, len(columns))
-        dense[step, channel] = torch.stack(columns, dim=1)
-        return cls(series, time, gaps(time, series, series), *dense.unbind(2))
+        slot, slots = _places_among_equals(step, len(keys))
+        if not (is_sparse := slots * SPARSE <= batch.channels):
+            slot, slots = channel, batch.channels
+        filled, names = (
+            since.new_zeros(len(keys), slots, len(columns)),
+            keys.new_zeros(len(keys), slots * is_sparse),
+        )
+        filled[step, slot] = torch.stack(columns, dim=1)
+        if is_sparse:
+            names[step, slot] = channel
+        return cls._make([series, time, gaps(time, series, series), *filled.unbind(2), names])
+
+    def own(self, weight: Tensor) -> Tensor:
+        """From (classes, channels, ...) to each slot's: (steps, classes, streams, slots, ...)."""
+        if not self.channel.shape[-1]:
+            return weight[None, :, None]
+        return weight[torch.arange(len(weight), device=weight.device)[:, None, None], self.channel]
 
     def at(self, steps: Tensor) -> "Events":
         """These steps as a stream of their own, which starts afresh."""
         found = Events(*(part[steps] for part in self))
         found.elapsed[:1] = FOREVER
         return found
+
+
+def _places_among_equals(step: Tensor, steps: int) -> tuple[Tensor, int]:
+    """0, 1, 2... for the observations of each step, and the most that any has."""
+    counts, order = step.bincount(minlength=max(steps, 1)), step.argsort(stable=True)
+    places = order.argsort() - (counts.cumsum(0) - counts)[step]
+    return places, max(int(counts.max()), 1)

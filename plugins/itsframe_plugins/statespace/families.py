@@ -53,11 +53,15 @@ class Markov(Family):
         return weights | {name: draw(self.channels) for name in names}
 
     def factors(self, weights: Weights, events: Events) -> Sequence[Tensor]:
-        mean, variance = weights["mean"][:, None], weights["log_variance"][:, None].sub(1).exp()
-        value, mask, last, since = (part[..., None, :] for part in events[3:])
+        def own(weight: Tensor) -> Tensor:
+            return events.own(weight.mT).mT
+
+        mean, variance = own(weights["mean"]), own(weights["log_variance"].sub(1).exp())
+        columns = events.value, events.mask, events.last, events.since
+        value, mask, last, since = (part[..., None, :] for part in columns)
         if self.memory:
-            damping = (-(weights["log_damping"][:, None] - 1).exp() * since).exp()
-            kept = damping * (weights["turn"][:, None] * since).cos()
+            damping = (own(-(weights["log_damping"] - 1).exp()) * since).exp()
+            kept = damping * (own(weights["turn"]) * since).cos()
             mean, variance = mean + kept * (last - mean), variance * (1 - kept.square())
         variance = variance + LEAST_VARIANCE
         misfit = ((value - mean).square() / variance + (2 * math.pi * variance).log()) * mask
@@ -125,13 +129,13 @@ class Linear(Family):
         angle = weights["turn"][:, None] * elapsed / 2
         cos, sin = (size * angle.cos()).diag_embed(), (size * angle.sin()).diag_embed()
         move = torch.cat([torch.cat([cos, -sin], -1), torch.cat([sin, cos], -1)], -2)
-        variance = weights["log_variance"][:, None].sub(1).exp() + LEAST_VARIANCE
-        error, weight = events.value - weights["mean"][:, None], events.mask / variance
+        variance = events.own(weights["log_variance"].sub(1).exp() + LEAST_VARIANCE)
+        error, weight = events.value - events.own(weights["mean"]), events.mask / variance
         misfit = weight * error.square() + events.mask * (2 * math.pi * variance).log()
-        loadings = weights["loadings"]
-        pull = torch.einsum("tcsn,cnk->tcsk", weight * error, loadings)[..., None]
+        loadings = events.own(weights["loadings"])
+        pull = torch.einsum("tcsn,tcsnk->tcsk", weight * error, loadings)[..., None]
         squares = loadings[..., None] * loadings[..., None, :]
-        return move, misfit.sum(-1) / -2, pull, torch.einsum("tcsn,cnjk->tcsjk", weight, squares)
+        return move, misfit.sum(-1) / -2, pull, torch.einsum("tcsn,tcsnjk->tcsjk", weight, squares)
 
     def log_likelihoods(self, factors: Sequence[Tensor]) -> Tensor:
         return log_likelihoods(factors[0], Evidence(*factors[1:]))
