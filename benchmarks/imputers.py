@@ -78,12 +78,13 @@ def coverage(rate):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--physionet", action="store_true", help="also read physionet2012")
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
     for rate in 3, 30, 3000:
         coverage(rate)
     planted = [systems.clusters(seed) for seed in range(3)]
     compare("Planted", [(series[:100], series[100:], truth) for series, truth in planted])
-    if parser.parse_args().physionet:
+    if arguments.physionet:
         series, split, *_ = source(resolve({"dataset": "physionet2012"}))
         test = split.test[np.diff(series.recordings.offsets)[series.recording[split.test]] > 50]
         compare("PhysioNet", [(series.take(split.train), series.take(test[:1000]), None)])

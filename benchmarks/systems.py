@@ -1,4 +1,4 @@
-"""Simulated systems whose structure is known. The first three give (series, channels, steps) and
+"""Simulated systems whose structure is known. The first two give (series, channels, steps) and
 the true links, as (sources, targets)."""
 
 import numpy as np
@@ -21,34 +21,6 @@ def lorenz96(seed, channels=20, steps=1000, forcing=10.0):
     values = np.array(path)[2000::10].T
     links = sum(np.roll(np.eye(channels), shift, axis=0) for shift in (-2, -1, 1))
     return (values + 0.1 * generator.normal(size=values.shape))[None], links > 0
-
-
-def genes(seed, channels=100, series=46, steps=21):
-    """Messengers that relax from random levels, to what their regulators' proteins dictate."""
-    generator = np.random.default_rng(seed)
-    links = np.zeros((channels, channels), bool)
-    pull = generator.pareto(1.5, channels) * (generator.random(channels) < 0.3)
-    for target in range(channels):
-        count = 1 + generator.poisson(1.0)
-        links[generator.choice(channels, count, False, pull / pull.sum()), target] = True
-    np.fill_diagonal(links, False)
-    weights = (
-        links * generator.choice([-1, 1], links.shape) * generator.uniform(0.3, 2, links.shape)
-    )
-    half, power = generator.uniform(0.05, 0.9, (2, *links.shape)) * [[[1]], [[4]]] + [[[0]], [[1]]]
-    decay, protein_decay = np.log(2) / generator.uniform(0.7, 5, (2, channels))
-    rna = protein = generator.random((series, channels))
-    path = []
-    for _ in range((steps - 1) * 5 + 1):
-        path.append(rna)
-        bound = 1 / (1 + (half / protein[..., None]) ** power)
-        wanted = 1 / (1 + np.exp(-((bound - 0.5) * weights).sum(1)))
-        rna, protein = (
-            rna + decay * (wanted - rna) / 5,
-            protein + protein_decay * (rna - protein) / 5,
-        )
-    values = np.array(path)[::5].transpose(1, 2, 0)
-    return (values + 0.05 * generator.normal(size=values.shape)).clip(min=0), links
 
 
 def groups(seed, channels=24, steps=1000, count=4):

@@ -80,9 +80,13 @@ class DataOptions(Options):
     )
     include: Words = _option("Read only the channels that match these patterns.", ())
     ignore: Words = _option("Leave out the columns and channels that match these patterns.", ())
-    allow: Words = _option("Inputs that may all but determine the label.", ())
+    allow: Words = _option(
+        "Inputs to keep, though they all but determine the label or are named like ids.", ()
+    )
     categorical: Words = _option("Columns and channels whose values are categories.", ())
-    events: Words = _option("Channels whose rows are observations even with no value.", ())
+    events: Words = _option(
+        "In a long table, channels whose rows are observations even with no value.", ()
+    )
 
     columns: Words = _option("The names of the columns, for files with no header.", ())
     sheet: str | None = _option("The worksheet to read.")
@@ -127,8 +131,6 @@ class DataOptions(Options):
 
     @model_validator(mode="after")
     def is_consistent(self) -> Self:
-        if self.window is None and (self.stride or self.horizon):
-            raise ValueError("--data.stride and --data.horizon need --data.window")
         if self.group and self.group_pattern:
             raise ValueError("give --data.group or --data.group-pattern, but not both")
         if self.test_from and (self.test or self.split not in (None, "time")):

@@ -9,6 +9,7 @@ import jinja2
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+INK = "#22486b"
 MEDIA = {".png": "image/png", ".svg": "image/svg+xml"}
 STYLE: Any = {
     "text.parse_math": False,  # a $ in an id is text

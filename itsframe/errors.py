@@ -32,10 +32,10 @@ class DataWarning(UserWarning):
 def suggestion(typed: str, choices: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the nearest choice, or lists them all when none is near."""
     known, typed = sorted(choices), typed.lower()
-    if nearest := get_close_matches(typed, known, n=1) or [
-        k for k in known if typed and typed in k
-    ]:
-        return f"Did you mean '{prefix}{nearest[0]}'?"
+    folded = {name.lower(): name for name in known}
+    containing = [name for name in folded if typed and typed in name]
+    if nearest := get_close_matches(typed, folded, n=1) or containing:
+        return f"Did you mean '{prefix}{folded[nearest[0]]}'?"
     return f"Choose from: {', '.join(prefix + k for k in known)}." if known else "There are none."
 
 

@@ -1,7 +1,11 @@
 """Where itsframe keeps its own files, and how it writes any file."""
 
+import lzma
 import os
+import tarfile
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,9 +15,19 @@ import platformdirs
 from itsframe.errors import ItsframeError, UsageError
 
 RESULT_VERSION = 1
+LIBRARIES = "numpy", "scikit-learn", "torch"  # a result has their versions, but they do not name it
 # In a run's folder.
 CONFIG, MODEL, RESULT = "config.toml", "model.safetensors", "result.json"
 HISTORY, PREDICTIONS, CHECKPOINT = "history.csv", "predictions.csv", "checkpoint.safetensors"
+UNREADABLE = (
+    OSError,
+    EOFError,
+    ValueError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+)
 
 
 def cache_folder() -> Path:

@@ -34,14 +34,14 @@ class Settings(Options):
     monitor: Metric = Field("brier", description="Validation metric that picks the best epoch.")
     patience: int = Field(40, ge=1, description="Epochs without a better one before stopping.")
     tolerance: float = Field(
-        0.0, ge=0, description="Stop once the monitored loss on validation is below this."
+        0.0, ge=0, description="With --monitor brier or log_loss, stop once it is below this."
     )
     converge_within: int | None = Field(
         None,
         ge=1,
         le=10**12,
-        description="Given a validation split, take up to so many steps in place of --epochs, "
-        f"with a patience of at least {CONVERGED_STEPS:,} steps. A run that needs more is marked "
+        description="Given a validation split, take up to so many batches in place of --epochs, "
+        f"with a patience of at least {CONVERGED_STEPS:,} batches. A run that needs more is marked "
         "as capped.",
     )
     truncation: Annotated[int, Field(ge=1)] | Literal["adaptive"] | None = Field(

@@ -73,6 +73,16 @@ def test_attention_by_observation_equals_attention_by_cell(times):
     assert_same_with_gradients(model(batch), expected, list(model.parameters()))
 
 
+def test_a_channel_far_from_every_query_gives_attention_no_slope():
+    series = labelled([{"dense": (np.arange(50), np.arange(50)), "early": ([0, 1], [1, -1])}] * 2)
+    classifier, store = untrained(series, model="mtan")
+    imputer, batch = classifier.model.imputer, Batch(store, torch.arange(2))
+    imputer.query.data *= 50
+    imputer.output.weight.data[:, 0] = 0  # so that only the early channel is heard
+    imputer(batch, torch.ones(2, 1)).sum().backward()
+    assert imputer.query.grad.abs().max() < 1e-6
+
+
 def test_kernel_sums_in_pieces_have_the_gradients_of_the_formula(monkeypatch):
     monkeypatch.setattr("itsframe_plugins.imputers.kernel_sums.CPU_CELLS", 1)
     classifier, store = untrained(random_series(3), model="ipn")
@@ -169,6 +179,17 @@ def test_statistics_equal_numpys():
             slope = np.polyfit(t, x, 1)[0] if len(x) > 1 else np.nan
             expected[1:] = x.mean(), x.std(), x.min(), x.max(), x[0], x[-1], slope
         np.testing.assert_allclose(found[row, column], expected, atol=1e-4, rtol=1e-3)
+
+
+def test_minirockets_ridge_on_many_series_is_near_the_exact_one(monkeypatch):
+    from itsframe_plugins.models import minirocket
+
+    features = np.random.default_rng(0).normal(size=(400, 20))
+    labels = features[:, :3].argmax(axis=1)
+    exact = minirocket._ridge(features, labels)
+    monkeypatch.setattr(minirocket, "MOST_EXACT_SERIES", 100)
+    monkeypatch.setattr(minirocket, "SERIES_FOR_PENALTY", 100)
+    np.testing.assert_allclose(minirocket._ridge(features, labels).coef_, exact.coef_, atol=0.05)
 
 
 def test_minirocket_keeps_the_kernels_that_aeon_fitted(monkeypatch):

@@ -118,6 +118,12 @@ def test_only_what_is_missing_is_run(cli, wanted):
     assert cli("report elsewhere").out == cli("report out").out
 
 
+def test_a_single_run_can_be_reused(cli):
+    run = "run --dataset.series 60 --dataset.length 20 --dataset.signal-width 0.1 --epochs 2"
+    cli(f"{run} --out single")
+    assert "1 of 8 runs are done" in cli("bench suite.toml --out out --reuse single --dry-run").err
+
+
 def test_an_experiment_may_have_its_own_seeds_and_a_missing_device_is_refused_at_once(cli):
     experiments = "[[experiments]]\nmodels = ['cat']\n[[experiments]]\nmodels = ['gru_d']\n"
     write(f"{SUITE}{experiments}seeds = [5]", "suite.toml")

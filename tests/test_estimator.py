@@ -107,6 +107,13 @@ def test_series_marked_for_testing_are_not_trained_on():
     assert np.array_equal(first, second)
 
 
+def test_a_marked_split_that_shares_a_group_is_refused():
+    frame = pd.DataFrame(ward())
+    frame["home"], frame["part"] = "same", np.where(frame.id < "030", "train", "validation")
+    with pytest.raises(UsageError, match="on both sides"):
+        ITSClassifier(data={"group": "home", "split": "part"}).fit(frame)
+
+
 def test_new_series_need_the_table_of_labels_only_for_covariates():
     bare, table = FRAME.drop(columns="label"), FRAME.groupby("id", as_index=False).label.first()
     new, table = bare.assign(id="new" + bare.id), table.assign(age=np.arange(40) // 2)

@@ -22,6 +22,15 @@ def test_explain_gives_the_moments_in_the_users_own_time(cli):
     assert "No series has the id '3'" in cli("explain run ward.csv --id 3", status=2).err
 
 
+def test_a_series_is_explained_alike_alone_and_among_others():
+    classifier, data = train().classifier, save(ward(4))
+    alone = itsframe.explain(classifier, data, ids="002").rows()
+    among = [row for row in itsframe.explain(classifier, data).rows() if row["id"] == "002"]
+    assert len(alone) == 4
+    for key in "probability", "importance":
+        assert [row[key] for row in alone] == pytest.approx([r[key] for r in among], abs=1e-5)
+
+
 def test_occlusion_finds_the_stretch_that_matters():
     generator, times = np.random.default_rng(0), np.arange(32.0)
     values = generator.normal(0, 0.1, (60, 32)) + 3 * np.outer(np.arange(60) % 2, (times == 21))

@@ -105,6 +105,12 @@ def test_a_split_in_time_drops_what_crosses_a_border(people, options):
     assert validation.end.max() + 300 < test.start.min()
 
 
+def test_the_stride_alone_can_be_changed_in_prediction():
+    classifier = train(wearers(), data={"window": "10min"}).classifier
+    new = save(wearers(1))
+    assert len(classifier.predict(new, stride="2min")) > 3 * len(classifier.predict(new))
+
+
 def test_a_group_can_come_from_the_files_name():
     for name in "ann_1", "ann_2", "bo_1":
         write("time,x,label\n0,1,a\n", f"files/{name}.csv")

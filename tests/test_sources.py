@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import itsframe
 from helpers import random_series
 from itsframe import Source, UsageError, cached
 
@@ -87,6 +88,17 @@ def test_a_file_is_parsed_once(read):
     assert again.fingerprint() == parsed.fingerprint()
     assert again.recordings.channels == parsed.recordings.channels
     assert (again.groups.tolist(), again.notes["note"][0]) == (parsed.ids.tolist(), "first")
+
+
+def test_a_table_that_was_read_can_be_cached():
+    Path("a.csv").write_text("id,time,x,label\nfirst,0,1,a\nfirst,1,2,a\n")
+
+    def parse(files):
+        return replace(itsframe.read(files), unit_seconds=1)
+
+    parsed, again = (cached(parse, [Path("a.csv")]) for _ in range(2))
+    assert (again.fingerprint(), again.ids.tolist()) == (parsed.fingerprint(), ["first"])
+    assert again.unit_seconds == 1
 
 
 def test_a_changed_file_or_argument_is_parsed_again(read):

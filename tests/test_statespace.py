@@ -10,6 +10,7 @@ from scipy import linalg, stats
 import itsframe
 from helpers import fitted, labelled, random_series, untrained, whole_batch
 from itsframe import Batch, UsageError
+from itsframe_plugins.imputers.clustered import assign
 from itsframe_plugins.statespace.events import Events
 from itsframe_plugins.statespace.families import LEAST_VARIANCE, Linear, Markov
 from itsframe_plugins.statespace.langevin import buffered
@@ -80,6 +81,7 @@ def test_a_chains_likelihood_and_states_equal_a_sum_over_all_paths(memory):
 )
 def test_slots_for_only_what_was_observed_give_the_same_likelihood(family, monkeypatch):
     channels = [{f"{n:02}": ([n // 2, 7 + n], [n - row, 1]) for n in range(12)} for row in (0, 3)]
+    channels[0]["00"] = [0, 7, 7 + 1e-9], [0, 3, -3]  # two at one float32 time
     weights, sparse = drawn(family), stream(channels)
     monkeypatch.setattr("itsframe_plugins.statespace.events.SPARSE", 100)
     dense = stream(channels)
@@ -195,6 +197,14 @@ def test_the_smoother_equals_gaussian_process_regression(group):
     own = Readings(*(part[:7] for part in readings))
     density = stats.multivariate_normal(cov=joint).logpdf(error)
     assert float(smoother.log_likelihood(batch, own)) == pytest.approx(density, abs=1e-4)
+
+
+def test_large_clusters_and_lone_channels_are_told_apart():
+    truth = torch.tensor([0, 1] * 45 + [2, 3, 4])
+    signs = torch.randn(len(truth)).sign()
+    paths = torch.randn(5, 400)[truth] * signs[:, None] + 0.6 * torch.randn(len(truth), 400)
+    group = assign(paths.corrcoef(), torch.full((len(truth),), 400.0), 1.0, 0.3)
+    assert torch.equal(group[:, None] == group, truth[:, None] == truth)
 
 
 def test_clusters_are_recovered_and_help_a_rare_channel():

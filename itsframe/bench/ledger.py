@@ -10,7 +10,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field
 
 from itsframe.errors import UsageError, check_format_version
-from itsframe.files import RESULT, creating, write_atomically
+from itsframe.files import LIBRARIES, RESULT, creating, write_atomically
 
 FORMAT_VERSION = 1
 INDEX, FAILURE = "index.json", "failure.txt"
@@ -35,6 +35,11 @@ class Entry(BaseModel, frozen=True):
     def __str__(self) -> str:
         sweep = "".join(f" {name}={value}" for name, value in self.sweep.items())
         return f"{self.model} on {self.dataset}{sweep}, seed {self.seed}"
+
+
+def plugin_versions(result: Mapping[str, Any]) -> dict[str, str]:
+    """The other versions may differ from machine to machine."""
+    return {k: v for k, v in result["versions"].items() if k not in ("python", *LIBRARIES)}
 
 
 class Ledger:

@@ -6,9 +6,9 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from itsframe.bench.jobs import Job, Parcels
-from itsframe.bench.ledger import Entry
+from itsframe.bench.ledger import Entry, plugin_versions
 from itsframe.bench.suite import Cell, Suite
-from itsframe.config import DATA, Config, identity
+from itsframe.config import DATA, Config, Layer, identity
 from itsframe.errors import UsageError, describe
 from itsframe.harness.sourcing import Loaded, load
 
@@ -63,8 +63,16 @@ def _plan_one_data_set(
 
 
 def run_key(config: Config, fingerprints: dict[str, str]) -> str:
-    facts = json.dumps([identity(config.to_dict()), config.versions, fingerprints], sort_keys=True)
-    return sha256(facts.encode()).hexdigest()[:20]
+    return _digest(identity(config.to_dict()), config.versions, fingerprints)
+
+
+def key_of(result: Layer) -> str:
+    """The key that a finished run would have had in a suite."""
+    return _digest(identity(result["config"]), plugin_versions(result), result["fingerprints"])
+
+
+def _digest(*facts: object) -> str:
+    return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def _entry(suite: Suite, cell: Cell, key: str) -> Entry:

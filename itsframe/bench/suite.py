@@ -182,7 +182,8 @@ class Suite(Options):
                     self.settings,
                     own,
                     data,
-                    *map(nested, sweep.items()),
+                    {key: value for key, value in sweep.items() if "." not in key},
+                    *(nested(option) for option in sweep.items() if "." in option[0]),
                     settings,
                 )
                 try:

@@ -144,8 +144,9 @@ def _validation_error(config: Config, data: Sourced) -> float:
     train, validation = (data.series.take(rows) for rows in data.split[:2])
     device = choose_device(config.settings.device)
     with runtime(config.settings, device):
-        classifier = fit(config, device, train, validation, reading=data.reading).classifier
-        outcome = outcome_of(classifier, validation, classifier.predict_proba(validation))
+        fitted = fit(config, device, train, validation, reading=data.reading)
+    assert fitted.probabilities is not None  # data with no validation split has been refused
+    outcome = outcome_of(fitted.classifier, validation, fitted.probabilities)
     return metrics.monitor(config.settings.monitor, outcome)[1]
 
 

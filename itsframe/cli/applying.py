@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
+from rich.table import Table
+
 from itsframe.cli.flags import PLUGIN_FILES, Flag, data_flags
 from itsframe.errors import ItsframeError, UsageError, printable
 from itsframe.files import check_new, write_new
 
-ONLY_FOR_TRAINING = "path", "test", "test_from", "test_share", "validation_share", "allow"
+ONLY_FOR_TRAINING = "path", "test", "test_from", "test_share", "validation_share"
 RUN_DIR = Flag("run_dir", Path, "A run's folder, or a saved model.", positional=True)
 FILES = Flag("files", list[Path], "Files, folders or archives of series.", positional=True)
 FORCE = Flag("force", bool, "Overwrite the output file if it exists.")
@@ -55,3 +58,10 @@ class Output:
             raise
         except OSError as error:
             raise ItsframeError(f"Cannot write the output: {error.strerror}.") from error
+
+
+def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(*map(printable, header), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table, "")

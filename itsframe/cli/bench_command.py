@@ -72,13 +72,15 @@ def _bench(typed: dict[str, Any]) -> None:
     from itsframe.bench import backends, running
     from itsframe.bench.jobs import Parcels, Terms
     from itsframe.bench.ledger import Ledger
-    from itsframe.bench.planning import plan
+    from itsframe.bench.planning import key_of, plan
     from itsframe.report import tables
     from itsframe.report.collecting import collect, of_ledger
     from itsframe.report.ranking import Leaderboard
 
     ledger = Ledger(own["out"].expanduser())
-    elsewhere = {run.entry.key: run.result for run in collect(own["reuse"] or []) if run.result}
+    elsewhere = {
+        key_of(run.result): run.result for run in collect(own["reuse"] or []) if run.result
+    }
 
     def is_needed(key: str) -> bool:
         return not (own["dry_run"] or key in elsewhere or ledger.has(key))
@@ -91,7 +93,8 @@ def _bench(typed: dict[str, Any]) -> None:
             each for each in running.missing(planned, ledger) if each.entry.key not in elsewhere
         ]
         total = len({each.entry.key for each in planned})
-        tell([f"{suite.name}: {total - len(todo):,} of {total:,} runs are done."])
+        done = f"{suite.name}: {total - len(todo):,} of {total:,} runs are done."
+        tell(filter(None, [suite.summary, done]))
         if own["dry_run"]:
             for entry, _, problem in todo:
                 print(printable(f"{entry}{f': cannot run. {problem}' if problem else ''}"))

@@ -31,6 +31,11 @@ def _explain(typed: dict[str, Any]) -> None:
     require(typed, "explain RUN_DIR [DATA]", "run_dir")
     output = Output(typed, "out", tuple(MOST_SERIES))
     suffix = output.suffix or ".csv"
+    limit = typed.get("limit", MOST_SERIES[suffix])
+    if limit is not None and limit < 1:
+        raise UsageError("--limit must be 1 or more.")
+    if DATA in typed and "files" not in typed:
+        raise UsageError("--labels and --data.* describe files, but none are given.")
 
     from itsframe.explaining.explain import Explanations, choose
     from itsframe.harness.folder import load
@@ -45,9 +50,6 @@ def _explain(typed: dict[str, Any]) -> None:
         else:
             series, clock = tested(typed["run_dir"].expanduser())
         chosen = choose(series, typed.get("id"))
-        limit = typed.get("limit", MOST_SERIES[suffix])
-        if limit is not None and limit < 1:
-            raise UsageError("--limit must be 1 or more.")
         if limit is not None and len(chosen) > limit:
             tell([f"Explaining the first {limit} of {len(chosen):,} series. See --id and --limit."])
         content = Explanations.of(classifier, chosen.take(slice(limit)), clock).render(suffix)

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from itsframe.cli.applying import FILES, SHARED, Output, require
+from itsframe.cli.applying import FILES, SHARED, Output, print_table, require
 from itsframe.cli.flags import Command, Flag, command
-from itsframe.cli.summary import print_table
 from itsframe.config import DATA, Layer, validate_data
 from itsframe.errors import printable
 
@@ -38,7 +37,7 @@ def _inspect(typed: dict[str, Any]) -> None:
     facts = describe(reading)
     if plot.suffix:
         from itsframe.drawing import render
-        from itsframe.explaining.figures import overview
+        from itsframe.harness.inspection_figure import overview
 
         plot.write(render(overview(reading), plot.suffix))
     if typed.get("json"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from cyclopts import Group
 
-from itsframe.cli.applying import FORCE, ONLY_FOR_TRAINING, require, tell
+from itsframe.cli.applying import FORCE, ONLY_FOR_TRAINING, print_table, require, tell
 from itsframe.cli.flags import (
     PLUGIN_FILES,
     Command,
@@ -17,7 +17,6 @@ from itsframe.cli.flags import (
     first_pass,
     option_flags,
 )
-from itsframe.cli.summary import print_table
 from itsframe.config import DATA, PLUGIN, choose, validate_data
 from itsframe.errors import UsageError
 from itsframe.files import creating

@@ -3,9 +3,7 @@
 import sys
 from json import dumps
 
-from rich.console import Console
-from rich.table import Table
-
+from itsframe.cli.applying import print_table
 from itsframe.cli.flags import PLUGIN_FILES, Command, Flag, command
 from itsframe.errors import UsageError, suggestion
 from itsframe.records import KINDS
@@ -36,9 +34,7 @@ def _list(kind: str | None = None, json: bool = False) -> None:
     if json:
         print(dumps(rows, indent=2))
     else:
-        table = Table("kind", "name", "summary", box=None, pad_edge=False)
-        for row in rows:
-            table.add_row(row["kind"], row["name"], row["summary"])
-        Console(markup=False).print(table)
+        columns = ["kind", "name", "summary"]
+        print_table(columns, ([row[name] for name in columns] for row in rows))
     for problem in installed().problems():
         print(problem, file=sys.stderr)

@@ -1,10 +1,6 @@
 """A run's result, for a terminal."""
 
-from collections.abc import Iterable
-
-from rich.console import Console
-from rich.table import Table
-
+from itsframe.cli.applying import print_table
 from itsframe.config import Layer
 from itsframe.errors import printable
 
@@ -37,13 +33,6 @@ def print_summary(result: Layer) -> None:
     if result["capped"]:
         print("It was capped before it converged: raise --converge-within.", end=" ")
     print(f"Took {result['seconds']['total']:.1f} s.")
-
-
-def print_table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
-    table = Table(*map(printable, header), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(printable(str(cell)) for cell in row))
-    Console(markup=False, emoji=False, highlight=False).print(table, "")
 
 
 def _score(value: float | None) -> str:

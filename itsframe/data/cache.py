@@ -2,16 +2,13 @@
 
 import inspect
 import json
-import lzma
 import shutil
-import tarfile
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from hashlib import sha256
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +17,7 @@ import numpy as np
 from itsframe.data.recordings import Recordings
 from itsframe.data.series import SeriesSet
 from itsframe.errors import UsageError
-from itsframe.files import cache_folder
-
-UNREADABLE = (
-    OSError,
-    EOFError,
-    ValueError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    lzma.LZMAError,
-)
+from itsframe.files import UNREADABLE, cache_folder
 
 
 def cached(
@@ -38,12 +25,16 @@ def cached(
 ) -> SeriesSet:
     """Return `parse(files, *arguments)`, from the cache if it has been parsed before.
 
-    A change to a file or to the module that defines `parse` makes a new entry. Raise `version`
-    when code elsewhere changes what `parse` returns.
+    A change to a file, to the module that defines `parse` or to itsframe's version makes a new
+    entry. Raise `version` when code elsewhere changes what `parse` returns.
     """
     watched = [*files, Path(__file__), Path(inspect.getfile(parse))]
     stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in watched]
-    key = sha256(repr((parse.__qualname__, arguments, version, stamps)).encode()).hexdigest()
+    key = sha256(
+        repr(
+            (parse.__qualname__, arguments, version, metadata.version("itsframe"), stamps)
+        ).encode()
+    ).hexdigest()
     entry = cache_folder() / "parsed" / key[:32]
     with suppress(*UNREADABLE):
         return _load(entry)
@@ -54,6 +45,10 @@ def cached(
             f"Cannot read {', '.join(map(str, files))}: {error}\n"
             "A file is damaged or is not the publisher's. Replace it, or delete it to download it."
         ) from error
+    # As they will be once loaded, where any integer stands for an array.
+    series = replace(
+        series, unit_seconds=series.unit_seconds and float(series.unit_seconds), layout=None
+    )
     # A cache that cannot be written, or that another process just filled, costs only time.
     with suppress(OSError):
         _save(series, entry)
@@ -70,7 +65,7 @@ def _save(series: SeriesSet, entry: Path) -> None:
 
         def encode(part: Any) -> Any:
             if isinstance(part, np.ndarray):
-                arrays.append(part)
+                arrays.append(part.astype(np.str_) if part.dtype == object else part)
                 return len(arrays) - 1
             return {field.name: getattr(part, field.name) for field in fields(part)}
 

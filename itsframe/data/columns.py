@@ -42,6 +42,8 @@ def as_labels(column: ArrayLike) -> Texts:
 
 def as_covariate(column: ArrayLike, name: str) -> NDArray[Any]:
     array = np.asarray(column)
+    if array.dtype == object and all(isinstance(cell, str) for cell in array.flat):
+        return array.astype(np.str_)
     return array if array.dtype.kind == "U" else as_floats(column, f"The covariate '{name}'")
 
 

@@ -73,19 +73,22 @@ class Explanations:
         return self.render(".html").decode()
 
 
-def explain(
-    model: Any, source: Any, *, ids: Iterable[object] | None = None, **options: Any
-) -> Explanations:
-    """`model` is a loaded classifier or a fitted `ITSClassifier`; `source` is as for `predict`."""
+def explain(model: Any, source: Any, *, ids: object = None, **options: Any) -> Explanations:
+    """`model` is a loaded classifier or a fitted `ITSClassifier`; `source` is as for `predict`.
+
+    `ids` is one series' id, or several.
+    """
     classifier: Classifier = getattr(model, "classifier_", model)
     reading = classifier.reading(source, **options)
     return Explanations.of(classifier, choose(reading.series, ids), reading.clock)
 
 
-def choose(series: SeriesSet, ids: Iterable[object] | None) -> SeriesSet:
+def choose(series: SeriesSet, ids: object) -> SeriesSet:
     if ids is None:
         return series
-    rows = {name: np.flatnonzero(series.ids == name) for name in map(str, ids)}
+    names = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids
+    if not (rows := {name: np.flatnonzero(series.ids == name) for name in map(str, names)}):
+        raise UsageError("Give at least one id.")
     for name, found in rows.items():
         if not len(found):
             some = list(dict.fromkeys(series.ids.tolist()))[:10]

@@ -1,6 +1,5 @@
-"""Pictures of series."""
+"""Pictures of series, and of where a model looked in them."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,13 @@ from matplotlib import dates, rc_context, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from itsframe.data.columns import Floats
-from itsframe.data.counting import by_channel, contents
-from itsframe.drawing import STYLE, short
+from itsframe.data.counting import by_channel
+from itsframe.drawing import INK, STYLE, short
 from itsframe.explaining.evidence import Evidence
-from itsframe.harness.inspection import gaps
 from itsframe.reading.clock import Clock
-from itsframe.reading.layout import Reading
 
-INK, LOOKED, AGAINST = "#22486b", "#e08214", "#8073ac"
-MOST_CHANNELS, MOST_CLASSES, MOST_POINTS = 40, 30, 20_000
+LOOKED, AGAINST = "#e08214", "#8073ac"
+MOST_CHANNELS, MOST_POINTS = 40, 20_000
 
 
 @rc_context(STYLE)
@@ -119,31 +115,3 @@ def _time_axis(axes: Axes, one: Evidence, clock: Clock) -> Any:
         return lambda time: time / clock.factor / unit
     axes.xaxis.set_major_locator(ticker.MaxNLocator(5 if abs(one.end) > 1e6 else "auto"))
     return lambda time: time / clock.factor
-
-
-@rc_context(STYLE)
-def overview(reading: Reading) -> Figure:
-    series, seconds = reading.series, reading.clock.seconds
-    labels = ["(no label)"] * len(series) if series.labels is None else series.labels.tolist()
-    classes = Counter(label or "(no label)" for label in labels).most_common(MOST_CLASSES)
-    figure = Figure((11, max(4.5, 0.2 * len(classes))), layout="constrained")
-    axes = figure.subplot_mosaic([["classes", "lengths"], ["classes", "gaps"]])
-    names, counts = zip(*reversed(classes), strict=True)
-    axes["classes"].barh(range(len(names)), counts, tick_label=list(map(short, names)), color=INK)
-    axes["classes"].set(xlabel="series", title="Classes", ymargin=0.01)
-    axes["lengths"].hist(contents(series).length, 40, color=INK)
-    axes["lengths"].set(xlabel="observations", ylabel="series", title="Lengths")
-    _log_histogram(axes["gaps"], gaps(series) * (seconds or 1))
-    axes["gaps"].set(
-        xlabel="seconds" if seconds else "the data's time units", title="Gaps within a channel"
-    )
-    return figure
-
-
-def _log_histogram(axes: Axes, values: Floats) -> None:
-    if len(values):
-        edges = np.geomspace(values.min() / 1.5, values.max() * 1.5, 50)
-        axes.hist(values, edges.tolist(), color=INK)
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(ticker.NullFormatter())

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from itsframe.config import Config
+from itsframe.files import LIBRARIES
 
 
 def versions(config: Config) -> dict[str, str]:
-    found = {name: version(name) for name in ("numpy", "scikit-learn", "torch")}
+    found = {name: version(name) for name in LIBRARIES}
     found |= config.versions
     return {"python": platform.python_version()} | dict(sorted(found.items()))
 

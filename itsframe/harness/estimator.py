@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from itsframe.config import PLUGIN, resolve, validate_data
 from itsframe.data.columns import Floats, as_labels, is_text
 from itsframe.data.series import SeriesSet
-from itsframe.data.splits import Split, stratified_split
+from itsframe.data.splits import stratified_split
 from itsframe.errors import UsageError
 from itsframe.files import MODEL, write_new
 from itsframe.harness import user_data
@@ -111,10 +111,10 @@ class ITSClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             series = replace(series, groups=_per_series(groups, series, "groups").astype(str))
         reading = replace(reading, series=series)
         series = user_data.usable(reading, options)
-        parts = series.notes.get("part", np.full(len(series), "train"))
+        train, held_out, test = np.arange(len(series)), np.arange(0), np.arange(0)
         # A `SeriesSet` may be one fold of a cross-validation, for which the caller made the split.
-        parts = np.full(len(series), "train") if isinstance(X, SeriesSet) else parts
-        train, held_out, test = (np.flatnonzero(parts == part) for part in Split._fields)
+        if "part" in series.notes and not isinstance(X, SeriesSet):
+            train, held_out, test = user_data.marked_split(series)
         if len(test):
             reading.notes.append(f"Left out {len(test):,} series that are marked for testing.")
         if not len(held_out):

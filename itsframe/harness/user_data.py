@@ -112,7 +112,8 @@ def split(series: SeriesSet, reading: Reading, options: DataOptions, seed: int) 
     return parts
 
 
-def _given(series: SeriesSet, validation: float, seed: int, notes: list[str]) -> Split:
+def marked_split(series: SeriesSet) -> Split:
+    """As the data itself marks it. Any part may be empty."""
     train, held_out, test = (np.flatnonzero(series.notes["part"] == part) for part in Split._fields)
     if series.groups is not None:
         parts = [set(series.groups[rows]) for rows in (train, held_out, test)]
@@ -121,6 +122,11 @@ def _given(series: SeriesSet, validation: float, seed: int, notes: list[str]) ->
                 f"The given split puts the group '{min(shared)}' on both sides, which is a leak. "
                 "Correct it, or leave the group's column out with --data.ignore."
             )
+    return Split(train, held_out, test)
+
+
+def _given(series: SeriesSet, validation: float, seed: int, notes: list[str]) -> Split:
+    train, held_out, test = marked_split(series)
     if not len(test):
         raise UsageError(
             "The given split has no series to test on. Mark some, or add --data.split random."

@@ -111,7 +111,7 @@ def score(series: SeriesSet, method: Choice, options: InteractionOptions) -> Int
     parts = [series.take(np.flatnonzero(series.labels == name)) for name in classes] or [series]
     panels = [Panel.of(part, channels, step, device) for part in parts]
     for n, panel in enumerate(panels):
-        if (steps := int(((panel.age > 0) & panel.observed.any(1)).sum())) < FEWEST_STEPS:
+        if (steps := len(panel.usable_rows())) < FEWEST_STEPS:
             whose = f"The class '{classes[n]}'" if classes else "The data"
             raise UsageError(
                 f"{whose} has {steps} steps that follow another, at a step of {step:g}. At least "

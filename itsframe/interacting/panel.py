@@ -58,6 +58,10 @@ class Panel:
         parts = held.astype(np.float32), count > 0, index - began
         return cls(*(torch.from_numpy(part).to(device) for part in parts))
 
+    def usable_rows(self) -> Int64[Tensor, " some"]:
+        """Those that have a past, and something to predict."""
+        return torch.nonzero((self.age > 0) & self.observed.any(1))[:, 0]
+
     def past(self, rows: Int64[Tensor, " some"], lags: int) -> Float[Tensor, "some channels lags"]:
         """The steps before each row, latest first. A series' first stands in for any before it."""
         back = torch.arange(1, lags + 1, device=rows.device).minimum(self.age[rows, None])

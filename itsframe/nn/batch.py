@@ -99,7 +99,7 @@ class Batch:
         return Batch(self.store, self.rows.repeat(times), host_rows)
 
     def of_channel(self, channel: int) -> "Batch":
-        """For look-ups in that channel alone. Tables are still of them all."""
+        """For look-ups in that channel alone, and not for tables."""
         narrow = Batch(self.store, self.rows)
         narrow.channels, narrow._channel_keys = 1, self._channel_keys[channel : channel + 1]
         return narrow

@@ -73,9 +73,8 @@ class Timeline:
     @cached_property
     def sampling(self) -> Sampling:
         elapsed = self.time.diff(prepend=self.time[:, :1]) * self.batch.span[:, None]
-        # Each plane whole in memory, a step after another, as a recurrence reads them.
-        planes = self.table(_sample).permute(2, 1, 0, 3).contiguous().transpose(1, 2)
-        counts, mean, last, since = planes
+        # Each is made whole in memory, where arithmetic on it is several times as fast.
+        counts, mean, last, since = self.table(_sample).movedim(2, 0).contiguous()
         return Sampling(counts, mean, last, since, elapsed[..., None])
 
     def steps(self, features: Float[Tensor, "batch steps features"]) -> Iterator[Step]:

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Self
 
-from itsframe.data.cache import UNREADABLE
 from itsframe.errors import UsageError
+from itsframe.files import UNREADABLE
 
 TARS = ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"
 NOT_DATA = re.compile(r"(^|/)(\.[^./]|__macosx/|~\$|metadata/|(readme|licen[cs]e)[^/]*$)", re.I)

@@ -6,9 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from itsframe.config import validate_data
 from itsframe.data.series import SeriesSet
 from itsframe.data.windows import Track
 from itsframe.data_options import DataOptions
+from itsframe.errors import UsageError
 from itsframe.reading.clock import Clock
 from itsframe.reading.names import folded
 
@@ -90,10 +92,10 @@ class Context:
     @classmethod
     def of(cls, options: DataOptions, trained: Layout | None) -> "Context":
         typed = options.model_dump(exclude_defaults=True)
-        saved = trained.options if trained else {}
-        return cls(
-            options if not saved else DataOptions(**saved | typed), frozenset(typed), trained
-        )
+        merged = validate_data(trained.options | typed) if trained and trained.options else options
+        if merged.window is None and (merged.stride or merged.horizon):
+            raise UsageError("--data.stride and --data.horizon need --data.window.")
+        return cls(merged, frozenset(typed), trained)
 
     def firm(self, option: str) -> Any:
         return getattr(self.options, option) if option in self.typed else None

@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from itsframe.data.cache import UNREADABLE
 from itsframe.errors import UsageError
+from itsframe.files import UNREADABLE
 from itsframe.reading.files import Allowance, File, Walk
 from itsframe.reading.names import listed
 from itsframe.reading.reader import Reader, Request, Sheet

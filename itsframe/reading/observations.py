@@ -37,7 +37,7 @@ class Observer:
     ids: Codes
     time: Floats
     outside: Mask
-    """The rows that --data.since and --data.until drop."""
+    """The rows that --data.since and --data.until drop, and lines of totals."""
     parser: ValueParser
     covariates: Covariates
     names: set[str] = field(default_factory=set)

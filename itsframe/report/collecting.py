@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from itsframe.bench.ledger import INDEX, Entry, Ledger
-from itsframe.config import DATA, PLUGIN
+from itsframe.config import DATA, NOT_THE_RUN, PLUGIN
 from itsframe.errors import UsageError, check_format_version, suggestion
 from itsframe.files import RESULT, RESULT_VERSION
 from itsframe.report.bundle import Packed, pack, unpack
@@ -112,8 +112,12 @@ def _label(config: dict[str, Any]) -> Entry:
     """A single run is named by its data and model, and by whatever it changed of their defaults."""
     own_files = DATA in config
     dataset = Path(config[DATA]["path"][0]).name if own_files else config["dataset"][PLUGIN]
-    unnamed = "model", "dataset", "data.path", "data.labels", "data.test", "device", "threads"
-    changed = {key: value for key, value in changes(config).items() if key not in unnamed}
+    unnamed = "model", "dataset", "data.path", "data.labels", "data.test"
+    changed = {
+        key: value
+        for key, value in changes(config).items()
+        if key not in unnamed and key.partition(".")[0] not in NOT_THE_RUN
+    }
     return Entry(
         dataset=dataset, model=config["model"][PLUGIN], sweep=changed, seed=config["seed"], key=""
     )

@@ -8,15 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from itsframe.bench.ledger import Entry
+from itsframe.bench.ledger import Entry, plugin_versions
 from itsframe.config import DATA, identity
 from itsframe.errors import UsageError, suggestion
 from itsframe.report.collecting import Found
 from itsframe.report.commands import command
 from itsframe.report.statistics import Estimate, Ranks
 from itsframe.settings import LOWER_IS_BETTER
-
-LIBRARIES = "python", "numpy", "scikit-learn", "torch"  # these may differ from machine to machine
 
 
 @dataclass
@@ -187,7 +185,7 @@ def _add(row: Row, run: Found, task: str) -> None:
 def _recipe(run: Found) -> Any:
     assert run.result is not None
     config = identity(run.result["config"]) | {"seed": None}
-    return config, {k: v for k, v in run.result["versions"].items() if k not in LIBRARIES}
+    return config, plugin_versions(run.result)
 
 
 def _check_comparable(task: Task) -> None:

@@ -36,6 +36,7 @@ def encode(classifier: Classifier) -> bytes:
 
 def read(path: Path, device: torch.device) -> Classifier:
     contents, weights = unseal(path, "model", FORMAT_VERSION)
+    # A file of this format need hold no more than the config and the profile.
     for kind in PARTS:
         if table := contents["config"].get(kind):
             package = contents.get("packages", {}).get(kind, BUILT_IN)

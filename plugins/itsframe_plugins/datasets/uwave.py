@@ -3,7 +3,7 @@ from typing import final
 
 import numpy as np
 
-from itsframe import Dataset, Recordings, SeriesSet
+from itsframe import Dataset, SeriesSet
 from itsframe_plugins.datasets import UwaveOptions
 from itsframe_plugins.datasets.ucr import read_problem
 
@@ -20,13 +20,6 @@ class Uwave(Dataset):
             for start, length in zip(flat.offsets, np.diff(flat.offsets), strict=False)
         ]
         kept = np.sort(np.concatenate(picks))
-        thinned = Recordings.from_observations(
-            len(full),
-            flat.channels,
-            recording=flat.owners()[kept],
-            channel=flat.channel[kept],
-            time=flat.time[kept],
-            value=flat.value[kept],
-        )
+        thinned = flat.pick(kept, kept.searchsorted(flat.offsets))
         # A gesture keeps its whole timeline, even if its first or last point was dropped.
         return replace(full, recordings=thinned)

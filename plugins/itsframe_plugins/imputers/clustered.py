@@ -12,6 +12,7 @@ from itsframe_plugins.statespace.smoother import Estimate, Readings, Smoother
 
 SAMPLE_CELLS = 2**19
 MOST_SWEEPS = 20
+MOST_EXACT_MEMBERS = 32
 
 
 @final
@@ -73,23 +74,33 @@ def assign(
     A channel's evidence for a cluster is that of a regression on the others' common factor, beyond
     a correlation of `least`.
     """
-    group = torch.arange(len(correlation))
+    channels = len(correlation)
+    # Each channel's weight in its cluster's factor, which has a variance of 1.
+    group, weights = torch.arange(channels), torch.ones(channels)
+
+    def refit(cluster: int) -> None:
+        inside = group == cluster
+        if len(members := torch.nonzero(inside)[:, 0]) > MOST_EXACT_MEMBERS:
+            # One member hardly moves a large cluster's factor, so a power iteration follows it.
+            direction = correlation @ (weights * inside) * inside
+            weights[members] = direction[members] / (direction @ correlation @ direction).sqrt()
+        elif len(members):
+            size, direction = _factor(correlation[members[:, None], members])
+            weights[members] = direction / size.sqrt()
+
     for _ in range(MOST_SWEEPS):
         before = group.clone()
         for channel in samples.argsort(descending=True).tolist():
-            group[channel] = -1
-            count, best = float(samples[channel]), math.log(concentration)
-            choice = min(set(range(len(group))) - set(group.tolist()))
-            for cluster in group[group >= 0].unique().tolist():
-                members = torch.nonzero(group == cluster)[:, 0]
-                size, direction = _factor(correlation[members[:, None], members])
-                explained = min(
-                    float((correlation[channel, members] @ direction) ** 2 / size), 0.999
-                )
-                gain = count * math.log((1 - least**2) / (1 - explained)) - math.log(count)
-                if (odds := gain / 2 + math.log(len(members))) > best:
-                    best, choice = odds, cluster
-            group[channel] = choice
+            left, count = int(group[channel]), float(samples[channel])
+            group[channel] = channels  # in no cluster
+            refit(left)
+            sizes = group.bincount()[:channels]
+            shared = group.bincount(correlation[channel] * weights)[:channels]
+            unexplained = 1 - shared.double().square().clamp(max=0.999)
+            gain = count * ((1 - least**2) / unexplained).log() - math.log(count)
+            best, cluster = (gain / 2 + sizes.log()).max(0)
+            group[channel] = cluster if best > math.log(concentration) else sizes.argmin()
+            refit(int(group[channel]))
         if torch.equal(group[:, None] == group, before[:, None] == before):
             break
     return group

@@ -37,10 +37,10 @@ class TimeAttention(Imputer):
         observed = self.schedule(batch)
         queries, keys = self._embed(times, self.query), self._embed(observed.time, self.key)
         scores = torch.bmm(queries * queries.shape[-1] ** -0.5, keys.mT)
-        # Out of autograd's sight, which would keep a copy of this largest array at each turn.
-        unseen = scores.detach()
-        unseen.sub_(unseen.amax(-1, keepdim=True)).clamp_(min=LOWEST_SCORE)
-        weights = scores.exp_().unflatten(0, (-1, self.heads)).flatten(1, 2)
+        # In place, as this is by far the largest array. A softmax has no slope in the shift.
+        scores.detach().sub_(scores.detach().amax(-1, keepdim=True))
+        weights = torch.threshold_(scores, LOWEST_SCORE, LOWEST_SCORE).exp()
+        weights = weights.unflatten(0, (-1, self.heads)).flatten(1, 2)
         sums, masses = (_by_observation if self.is_sparse else _by_cell)(weights, observed)
         # Attention over a channel's mask is 1, or 0 if it is empty.
         present = masses.detach().sign()

@@ -5,7 +5,6 @@ import torch
 from itsframe import Links, Method, Panel
 from itsframe_plugins.methods import NetworkOptions
 from itsframe_plugins.methods.cmlp import Cmlp
-from itsframe_plugins.methods.granger import usable_rows
 from itsframe_plugins.methods.var import Var
 
 HELD_OUT, MOST_HELD_OUT = 0.2, 4096
@@ -18,7 +17,7 @@ class Auto(Method):
 
     def links(self, panel: Panel) -> Links:
         """The trial has one lag, as more let a linear model mimic a smooth non-linear one."""
-        rows = usable_rows(panel)
+        rows = panel.usable_rows()
         border = len(rows) - min(int(HELD_OUT * len(rows)), MOST_HELD_OUT)
         trial, errors = self.options.model_copy(update={"lags": 1, "penalties": 2}), []
         for method in Var, Cmlp:

@@ -59,7 +59,7 @@ class Granger(Method, ABC):
 
         The lags are those that the heaviest penalty leaves.
         """
-        network, norms = self.fit(panel, rows := usable_rows(panel))
+        network, norms = self.fit(panel, rows := panel.usable_rows())
         # The less a target is seen, the larger its links are by chance.
         seen = panel.observed[rows].sum(0)[:, None]
         weight = (seen / seen.max()).sqrt() * (seen >= FEWEST_OBSERVATIONS) * (1 - network.free)
@@ -71,7 +71,3 @@ class Granger(Method, ABC):
         network = self.forecaster(panel.values.shape[1], self.options).to(panel.values.device)
         network.start(panel, rows[:: len(rows) // MOST_START_ROWS + 1])
         return network, descend(network, panel, rows, self.options)
-
-
-def usable_rows(panel: Panel) -> Tensor:
-    return torch.nonzero((panel.age > 0) & panel.observed.any(1))[:, 0]

@@ -100,12 +100,15 @@ class Overview(nn.Module):
         return self.shapes(batch) if self.options.shapes else batch.span.new_empty(len(batch), 0)
 
     def _views(self, batch: Batch, summary: Tensor, shapes: Tensor) -> Views:
-        shapes = self.shape_ranks(shapes)
-        trees = torch.cat([self.summary_ranks(summary), shapes[:, ::SHAPES_STRIDE]], dim=1)
+        shapes = self.shape_ranks(shapes) if self.options.shapes else shapes
+        summary = self.summary_ranks(summary) if self.options.trees else summary
+        trees = torch.cat([summary, shapes[:, ::SHAPES_STRIDE]], dim=1)
         outline = torch.cat([grid(batch, self.outline_points).flatten(1), batch.covariates], dim=1)
         return Views(trees, shapes, outline)
 
     def _summary(self, batch: Batch) -> Tensor:
+        if not self.options.trees:  # only they read it
+            return batch.span.new_empty(len(batch), 0)
         rhythm = [self.rhythm(batch)] if self.options.rhythm else []
         return torch.cat([batch.covariates, statistics(batch), *rhythm], dim=1)
 

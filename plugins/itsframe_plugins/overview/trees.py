@@ -47,7 +47,7 @@ class Trees(nn.Module):
         scores = prior.expand(members, classes, len(labels)).clone()
         best, best_round, grown = torch.inf, 0, []
         for done in range(
-            min(MOST_ROUNDS, max(MOST_LEAF_NUMBERS >> DEPTH, 1) // (members * classes))
+            min(MOST_ROUNDS, max((MOST_LEAF_NUMBERS >> DEPTH) // (members * classes), 1))
         ):
             feature = torch.multinomial(odds.cpu(), TRIED, replacement=True).to(device)
             cut = columns[feature, torch.randint(len(labels), (TRIED,)).to(device)] + 1e-3

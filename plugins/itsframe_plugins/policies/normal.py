@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from itsframe import Batch, Policy, Profile, Rollout
+from itsframe import Batch, Policy, Profile, Rollout, UsageError
 from itsframe_plugins.layers import TwoLayers
 from itsframe_plugins.policies import NormalOptions
 
@@ -16,6 +16,10 @@ class NormalPolicy(Policy, ABC):
         self, options: NormalOptions, profile: Profile, state_size: int, glimpses: int
     ) -> None:
         super().__init__(options, profile, state_size, glimpses)
+        if glimpses < 2:
+            raise UsageError(
+                "This policy chooses the later glimpses: set --model.moments to 1 or more."
+            )
         self.network = TwoLayers(state_size, options.hidden, 1)
 
     def mean(self, states: Float[Tensor, "batch size"]) -> Float[Tensor, " batch"]:

@@ -44,6 +44,10 @@ class Events(NamedTuple):
 
         since = gaps(seen.time, segment, owner)
         columns = seen.value, torch.ones_like(since), seen.value.roll(1) * (since < FOREVER), since
+        # Of a channel's observations that float32 cannot tell apart in time, the last counts.
+        cell = step * batch.channels + channel
+        kept = cell.diff(append=cell[-1:] + 1) != 0
+        step, channel, stacked = step[kept], channel[kept], torch.stack(columns, dim=1)[kept]
         slot, slots = _places_among_equals(step, len(keys))
         if not (is_sparse := slots * SPARSE <= batch.channels):
             slot, slots = channel, batch.channels
@@ -51,7 +55,7 @@ class Events(NamedTuple):
             since.new_zeros(len(keys), slots, len(columns)),
             keys.new_zeros(len(keys), slots * is_sparse),
         )
-        filled[step, slot] = torch.stack(columns, dim=1)
+        filled[step, slot] = stacked
         if is_sparse:
             names[step, slot] = channel
         return cls._make([series, time, gaps(time, series, series), *filled.unbind(2), names])
