@@ -60,9 +60,21 @@ def test_the_plugin_tutorial(cli, monkeypatch):
         names["test_the_contract"](check)
 
 
-def test_the_reference_is_fresh():
-    page = runpy.run_path(str(ROOT / "docs/components.py"))["page"]()
-    assert (ROOT / "docs/components.md").read_text("utf-8") == page, "Run docs/components.py"
+@pytest.mark.parametrize("name", ["components", "leaderboard"])
+def test_a_generated_page_is_fresh(name):
+    page = runpy.run_path(str(ROOT / f"docs/{name}.py"))["page"]()
+    assert (ROOT / f"docs/{name}.md").read_text("utf-8") == page, f"Run docs/{name}.py"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in ROOT / "README.md", *ROOT.glob("docs/**/*.md"):
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8")):
+            path, _, anchor = link.partition("#")
+            assert (target := page.parent / path if path else page).exists(), (page.name, link)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in slugs, (page.name, link)
 
 
 @pytest.mark.filterwarnings("ignore:A strong signal")
