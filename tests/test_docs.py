@@ -12,9 +12,10 @@ import pytest
 
 from itsframe.bench.suite import Suite, shipped
 from itsframe.config import resolve
-from tables import parse, write
+from tables import parse, save, ward, write
 
 ROOT = Path(__file__).parent.parent
+FEW_EPOCHS = "run --data", "run --epochs 2 --data"
 
 
 def blocks(page, language):
@@ -31,9 +32,11 @@ def test_the_config_file():
     assert config.choices["dataset"].options.signal_width == 0.04
 
 
-def run_commands(cli, page, replace=("", "")):
-    commands = [line.strip() for block in blocks(page, "sh") for line in block.strip().splitlines()]
-    return [cli(command.removeprefix("itsframe ").replace(*replace)) for command in commands]
+def run_commands(cli, page, *replacements):
+    text = "\n".join(block.strip() for block in blocks(page, "sh"))
+    for old, new in replacements:
+        text = text.replace(old, new)
+    return [cli(line.strip().removeprefix("itsframe ")) for line in text.splitlines()]
 
 
 def test_the_plugin_tutorial(cli, monkeypatch):
@@ -70,7 +73,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
     for page in ROOT / "README.md", *ROOT.glob("docs/**/*.md"):
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8")):
             path, _, anchor = link.partition("#")
-            assert (target := page.parent / path if path else page).exists(), (page.name, link)
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, link)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
                 slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
@@ -90,7 +94,7 @@ def example_table(page, number, rows):
 
 
 def follow(cli, page):
-    return run_commands(cli, f"docs/how-to/{page}.md", ("run --data", "run --epochs 2 --data"))
+    return run_commands(cli, f"docs/how-to/{page}.md", FEW_EPOCHS)
 
 
 def test_the_clinical_how_to(cli):
@@ -133,9 +137,26 @@ def test_the_light_curve_how_to(cli):
     assert len(parse(Path("stars.csv").read_text())) == 30
 
 
+@pytest.mark.parametrize("page", ["long-series", "sparse-channels", "interactions"])
+def test_the_other_how_tos(cli, page):
+    rows = [row | {"channel": row["channel"].replace("temp", "rent")} for row in ward(12)]
+    for name in "recordings", "tracts":
+        save(rows, f"{name}.csv")
+    save([{k: v for k, v in row.items() if k != "label"} for row in rows], "genes.csv")
+    save([{"id": row["id"], "label": row["label"]} for row in rows], "classes.csv")
+    quick = {
+        "long-series": ("--model.kind", "--model.steps 3 --model.kind"),
+        "sparse-channels": ("--imputer ", "--imputer.steps 1 --imputer "),
+        "interactions": ("--out", "--method.steps 1 --method.penalties 2 --out"),
+    }
+    printed = run_commands(cli, f"docs/how-to/{page}.md", quick[page], FEW_EPOCHS)
+    assert all("Saved" in each.err for each in printed)
+
+
 def test_the_example_suite_and_the_sizes_of_the_shipped_ones():
     cells = Suite.read(write(blocks("docs/benchmarks.md", "toml")[0], "mine.toml")).cells({})
     assert len(cells) == 3 * (2 * 3 + 2 * 4)
     page = (ROOT / "docs/benchmarks.md").read_text("utf-8")
     for name in shipped():
-        assert f"| `{name}` | {len(Suite.read(name).cells({}))} |" in page
+        runs = {repr(cell.config.to_dict()) for cell in Suite.read(name).cells({})}
+        assert f"| `{name}` | {len(runs)} |" in page

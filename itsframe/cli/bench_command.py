@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from itsframe.bench.planning import Planned
 
 HELP = "Run whatever a suite of data sets, models and seeds still lacks, and rank the results."
-ON_OWN_DATA = ["cat", "cat_no_moment", "gru_d", "gru_interp", "ipn", "mtan"]
+ON_OWN_DATA = ["cat", "cat_no_moment", "cat_scan", "gru_d", "gru_interp", "ipn", "mtan"]
 OWN_FLAGS = [
     Flag("suite", str, f"A TOML file, or one of: {', '.join(shipped())}.", positional=True),
     Flag("out", Path, "The folder of results.", RUN),

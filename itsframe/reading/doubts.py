@@ -65,7 +65,7 @@ def check_repeats(repeats: int, values: int, roles: Roles, context: Context) -> 
             )
     if repeats:
         context.notes.append(
-            f"{repeats:,} values repeat a time of their channel. Each such set became its mean."
+            f"Values that repeat a time of their channel: {repeats:,}. Each set became its mean."
         )
 
 

@@ -56,7 +56,8 @@ def task_grid(task: Task, split: str) -> Grid:
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     seeds = ", ".join(map(str, task.seeds)) or "none"
-    caption = f"{task.name}: {split} {task.metric}, mean and 95% interval over the seeds {seeds}"
+    over = "seed" if len(task.seeds) == 1 else "mean and 95% interval over the seeds"
+    caption = f"{task.name}: {split} {task.metric}, {over} {seeds}"
     rows = list(map(list, zip(*shown.values(), strict=True)))
     return Grid(caption, list(shown), rows, task.rows)
 
