@@ -64,7 +64,7 @@ def test_letter_case_is_folded_or_kept_on_request():
 def test_repeated_times_become_their_mean_and_are_reported():
     series, told = read(LONG + "7,0,hr,80,well\n")
     assert observations(series)["7"]["hr"] == [(0, 75)]
-    assert "1 values repeat a time" in told
+    assert "repeat a time of their channel: 1." in told
 
 
 def test_bookkeeping_columns_are_not_channels():
