@@ -1,5 +1,7 @@
 """The `itsframe` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -45,6 +47,8 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # at exit, a last search of torch's objects for garbage takes 0.5 s
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not be in the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
