@@ -9,7 +9,9 @@ from pathlib import Path
 from itsframe.cli.app import main
 
 PAGE = Path(__file__).with_name("leaderboard.md")
-TABLE = re.compile(r"(```sh\nitsframe (report .*--summary)\n```\n\n)(?:\|.*\n)*")
+TABLE = re.compile(
+    r"(```sh\nitsframe (report .*--summary)\n```\n\n)(?:\| mean rank .*\n(?:\|.*\n)*\n)?"
+)
 
 
 def table(command):
@@ -21,7 +23,7 @@ def table(command):
 
 
 def page():
-    return TABLE.sub(lambda found: found[1] + table(found[2]), PAGE.read_text("utf-8"))
+    return TABLE.sub(lambda found: f"{found[1]}{table(found[2])}\n", PAGE.read_text("utf-8"))
 
 
 if __name__ == "__main__":

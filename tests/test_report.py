@@ -78,6 +78,7 @@ def test_a_capped_row_is_marked_and_not_ranked_and_fewer_seeds_can_be_chosen(cli
     assert "| 1.0 | good | 0.850 | 0.850 |" in summary
     assert "| - | cut | 1.000 (3 capped) |" in summary
     assert "| - | few | 0.990 (seeds 0, 1) |" in summary
+    assert "2.0        poor" in cli("report out --summary --datasets task").out
     rows = parse(cli("report out --format csv --seeds 0,1 --datasets task --models few,cut").out)
     assert [(row["model"], row["rank"]) for row in rows] == [("few", "1"), ("cut", "")]
     assert "No result is of the model 'god'" in cli("report out --models god", status=2).err

@@ -64,7 +64,9 @@ def task_grid(task: Task, split: str) -> Grid:
 
 def summary_grid(board: Leaderboard) -> Grid:
     """Models by tasks. Those that are ranked on every task come first."""
-    means = board.ranks.means if board.ranks else {}
+    means: dict[str, float] = board.ranks.means if board.ranks else {}
+    if len(board.tasks) == 1:
+        means = {row.name: row.rank for row in board.tasks[0].rows if row.rank}
     cells = [{row.name: _brief(row) for row in task.rows} for task in board.tasks]
     names = dict.fromkeys([*means, *(name for each in cells for name in each)])
     rows = [
