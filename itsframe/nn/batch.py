@@ -12,6 +12,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor
 from torch.nn.functional import pad
 
+from itsframe.nn.observations import Observations
 from itsframe.nn.store import SUM_UNIT, Store
 
 CHUNK_BYTES = 2**22
@@ -30,40 +31,6 @@ class Neighbour(NamedTuple):
     exists: Tensor
     distance: Tensor
     value: Tensor
-
-
-class Observations:
-    """Observations picked from a store. Entries where `mask` is false read as 0."""
-
-    def __init__(self, batch: "Batch", index: Tensor, mask: Tensor, series: Tensor) -> None:
-        self.mask = mask
-        self._store, self._index, self._rows = batch.store, index * mask, batch.rows[series]
-        self._series = series
-
-    @cached_property
-    def time(self) -> Tensor:
-        store = self._store
-        ticks = (store.keys.take(self._index) & store.tick_mask) - store.origin[self._rows]
-        return ticks / store.span_ticks[self._rows] * self.mask
-
-    @property
-    def instant(self) -> Tensor:
-        return instants(self._series, self.time)
-
-    @cached_property
-    def value(self) -> Tensor:
-        return self._store.values.take(self._index)
-
-    @cached_property
-    def raw_value(self) -> Tensor:
-        """Values in the data's own units."""
-        return self._store.raw_values[self._index]
-
-    @cached_property
-    def uncertainty(self) -> Tensor | None:
-        """In the data's own units, if the data has any."""
-        column = self._store.uncertainties
-        return None if column is None else column[self._index]
 
 
 class Batch:
@@ -178,7 +145,9 @@ class Batch:
         index = self._rank(edges[:, None], segment)
         before = index[..., :-1] - 1
         exists = self.store.keys.take(before) >= segment + first
-        return *self._between(index), Observations(self, before, exists, self._each_series)
+        return *self._between(index), Observations(
+            self.store, self.rows, before, exists, self._each_series
+        )
 
     def padded(
         self, start: Edge = 0.0, end: Edge = 1.0, *, length: int | None = None
@@ -191,7 +160,7 @@ class Batch:
         low, count = (part[..., None] for part in self._window(start, end))
         length = max(int(count.max()), 1) if length is None else length
         slots = spread(count, length)
-        return Observations(self, low + slots, slots < count, self._each_series)
+        return Observations(self.store, self.rows, low + slots, slots < count, self._each_series)
 
     def flat(
         self, start: Edge = 0.0, end: Edge = 1.0, *, spare: bool = False
@@ -211,7 +180,7 @@ class Batch:
         index = (low - count.cumsum(0) + count)[segment]
         index += torch.arange(segment.shape[0], device=self.device)
         series = (segment // self.channels).clamp_(max=len(self) - 1)
-        return segment, Observations(self, index, segment < segments, series)
+        return segment, Observations(self.store, self.rows, index, segment < segments, series)
 
     def sizes(self, compute: Callable[["Batch"], Tensor]) -> Int64[Tensor, " batch"]:
         """`compute(self)`, a count for each series, on the host. It is as a table's method is.
@@ -277,11 +246,6 @@ class Batch:
         edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
         low, high = self._rank(edges[:, None], self._frame[0]).unbind(-1)
         return low, (high - low).clamp(min=0)
-
-
-def instants(series: Tensor, time: Tensor) -> Tensor:
-    """Integers that sort as (series, time): the bits of floats from 0 up sort as the floats do."""
-    return (series << 32) + time.detach().contiguous().view(torch.int32)
 
 
 def spread(count: Int64[Tensor, "*rows 1"], length: int) -> Int64[Tensor, "*rows length"]:

@@ -9,7 +9,8 @@ import torch
 from jaxtyping import Bool, Float, Int64
 from torch import Tensor
 
-from itsframe.nn.batch import Batch, Observations, instants, spread
+from itsframe.nn.batch import Batch, spread
+from itsframe.nn.observations import Observations, instants
 
 Compute = Callable[["Timeline"], Tensor]
 

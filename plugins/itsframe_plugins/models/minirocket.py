@@ -80,7 +80,7 @@ def _ridge(features: NDArray[Any], labels: NDArray[Any]) -> Any:
     """Leave-one-out is cubic in the series. Of many, a sample chooses the penalty."""
     if len(labels) <= MOST_EXACT_SERIES:
         return RidgeClassifierCV(PENALTIES).fit(features, labels)
-    # Evenly through the sorted labels, so that the sample has every class of any size.
+    # Evenly through the sorted labels, so that the classes keep their shares.
     sample = labels.argsort(kind="stable")[:: len(labels) // SERIES_FOR_PENALTY]
     penalty = RidgeClassifierCV(PENALTIES).fit(features[sample], labels[sample]).alpha_
     return RidgeClassifier(penalty, copy_X=False, solver="lsqr").fit(features, labels)

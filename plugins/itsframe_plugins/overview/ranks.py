@@ -41,10 +41,7 @@ class Ranks(nn.Module):
         # Rounding must not tell apart values that are meant to be equal.
         slopes = 1 / self.knots.diff(dim=0).clamp(min=1e-3 * self.knots[1:].abs() + 1e-5)
         ramps = list(zip(-self.knots[:-1] * slopes, slopes, self.scores.diff(dim=0), strict=True))
-        ranked, rows = (
-            self.scores[0].repeat(len(features), 1),
-            CACHED_CELLS // (len(slopes.T) + 1) + 1,
-        )
+        ranked, rows = self.scores[0].repeat(len(features), 1), CACHED_CELLS // len(slopes.T) + 1
         for part, into in zip(features.split(rows), ranked.split(rows), strict=True):
             for offset, slope, rise in ramps:
                 into.addcmul_(torch.addcmul(offset, part, slope).clamp_(0, 1), rise)
