@@ -52,6 +52,12 @@ def cli(capsys, monkeypatch):
 
 
 @pytest.fixture
+def without_numpy(monkeypatch):
+    """The loops over steps call torch, as they do on a GPU."""
+    monkeypatch.setattr("itsframe_plugins.transitions.looping.suits_numpy", lambda tensor: False)
+
+
+@pytest.fixture
 def real_data(monkeypatch, tmp_path_factory):
     if not REAL_DATA:
         pytest.skip("ITSFRAME_DATA is not set")

@@ -98,3 +98,11 @@ def fitted(series, **settings):
 def same_weights(first, second):
     ours, theirs = first.model.state_dict(), second.model.state_dict()
     return ours.keys() == theirs.keys() and all(torch.equal(ours[k], theirs[k]) for k in ours)
+
+
+def assert_same_with_gradients(ours, theirs, weights):
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
+    probe = torch.randn_like(ours)
+    gradients = (torch.autograd.grad(y, weights, probe) for y in (ours, theirs))
+    for found, expected in zip(*gradients, strict=True):
+        assert (found - expected).norm() <= 2e-3 * expected.norm() + 1e-6

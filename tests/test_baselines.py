@@ -13,6 +13,7 @@ import literal
 from helpers import (
     CPU,
     SWEEPS,
+    assert_same_with_gradients,
     fitted,
     labelled,
     observed,
@@ -40,14 +41,6 @@ OTHER_PARTS = [
 def ragged_series():
     shared = {name: ([0, 1, 4], [1, -1, 2]) for name in ("dense", "sparse")}
     return labelled([*random_channels(4, most=12), shared, {"rare": ([3], [1])}, {}])
-
-
-def assert_same_with_gradients(ours, theirs, weights):
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-3)
-    probe = torch.randn_like(ours)
-    gradients = (torch.autograd.grad(y, weights, probe) for y in (ours, theirs))
-    for found, expected in zip(*gradients, strict=True):
-        assert (found - expected).norm() <= 2e-3 * expected.norm() + 1e-6
 
 
 @pytest.mark.parametrize("times", ["grid", "observations"])
@@ -117,18 +110,6 @@ def test_a_series_with_too_many_times_merges_them_and_loses_none():
     timeline = Schedule(5, at_observations=True)(batch)
     assert timeline.time.tolist() == [[0, 0.25, 0.5, 0.75, 1], [0, 1, 1, 1, 1]]
     assert timeline.sampling.counts[..., 0].tolist() == [[1, 25, 25, 25, 25], [1, 1, 0, 0, 0]]
-
-
-@pytest.mark.parametrize("transition", ["gru", "gru_decay", "cde"])
-def test_a_fast_scan_equals_stepping(transition):
-    classifier, store = untrained(random_series(5), model="gru_mean", transition=transition)
-    part, batch = classifier.model.transition, Batch(store, torch.arange(5))
-    timeline = Schedule(99, at_observations=True)(batch)
-    assert not timeline.active.all()
-    features = torch.randn(*timeline.time.shape, 3, requires_grad=True)
-    state = itsframe.Transition.scan(part, part.initial(batch), features, timeline)
-    scanned = part.read(part.scan(part.initial(batch), features, timeline))
-    assert_same_with_gradients(scanned, part.read(state), [features, *part.parameters()])
 
 
 def test_ipn_reconstructs_held_out_observations_from_the_rest():

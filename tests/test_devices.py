@@ -41,17 +41,19 @@ def train_on_a_fake_device(**settings):
         return [*terms, classifier.model.eval()(batch)]
 
 
-# torchcde reads its clock, and the scan its sizes, which a fake tensor cannot give.
-SOLVED = {"cde", "scan"}
-UNSOLVED = [
-    s
-    for s in NEURAL
-    if "truncation" not in s and SOLVED.isdisjoint(c.name for c in resolve(s).choices.values())
-]
+def takes(settings, kind, name):
+    choice = resolve(settings).choices.get(kind)
+    return choice is not None and choice.name == name
+
+
+# torchcde reads its clock on the host.
+UNWAITING = [s for s in NEURAL if not takes(s, "receptor", "cde")]
+# The scan reads its sizes too, which a fake tensor cannot give.
+FAKED = [s for s in UNWAITING if "truncation" not in s and not takes(s, "policy", "scan")]
 
 
 @pytest.mark.parametrize(
-    "settings", [*UNSOLVED, {"receptor": "toy", "transition": "gru_decay"}], ids=str
+    "settings", [*FAKED, {"receptor": "toy", "transition": "gru_decay"}], ids=str
 )
 def test_every_tensor_is_made_on_the_models_device(settings, register, monkeypatch):
     monkeypatch.setattr(Batch, "sizes", lambda batch, compute: np.full(len(batch), 5))
@@ -113,16 +115,13 @@ def waits_in_a_step(**settings):
     return waits.found
 
 
-UNWAITING = [s for s in NEURAL if "cde" not in [c.name for c in resolve(s).choices.values()]]
-
-
 @pytest.mark.parametrize("settings", [*UNWAITING, {"imputer": "decay"}], ids=str)
-def test_a_training_step_never_waits_for_the_device(settings):
+def test_a_training_step_never_waits_for_the_device(settings, without_numpy):
     assert waits_in_a_step(**settings) == []
 
 
 def test_a_wait_is_noticed():
-    assert "__int__" in waits_in_a_step(model="ncde")
+    assert "__int__" in waits_in_a_step(receptor="cde")
 
 
 @pytest.mark.parametrize(

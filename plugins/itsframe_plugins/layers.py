@@ -1,5 +1,6 @@
 """Small networks that several components use."""
 
+import math
 from typing import final
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from itsframe_plugins.products import affine_map
 
 FEWEST_FOR_SIGMOID = 2**14
+LOG2_E = math.log2(math.e)  # some CPUs take `exp2` in a quarter of the time of `exp`
 
 
 @final

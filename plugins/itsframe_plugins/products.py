@@ -28,12 +28,12 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 def affine_map(
     rows: Float[Tensor, "rows inputs"],
     weight: Float[Tensor, "inputs outputs"],
-    bias: Float[Tensor, " outputs"],
+    bias: Float[Tensor, " outputs"] | None = None,
 ) -> Float[Tensor, "rows outputs"]:
     """The same, with gradients."""
     if _suits_onednn(rows, weight):
         return _AffineMap.apply(rows, weight, bias)
-    return torch.addmm(bias, rows, weight)
+    return rows @ weight if bias is None else torch.addmm(bias, rows, weight)
 
 
 def _suits_onednn(left: Tensor, right: Tensor) -> bool:
@@ -43,7 +43,7 @@ def _suits_onednn(left: Tensor, right: Tensor) -> bool:
 
 class _AffineMap(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(rows, weight)
         return product(rows, weight, bias)
 
@@ -52,4 +52,5 @@ class _AffineMap(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight = context.saved_tensors
         of_rows = product(gradient, weight.T) if context.needs_input_grad[0] else None
-        return of_rows, product(rows.T, gradient), gradient.sum(0)
+        of_bias = gradient.sum(0) if context.needs_input_grad[2] else None
+        return of_rows, product(rows.T, gradient), of_bias

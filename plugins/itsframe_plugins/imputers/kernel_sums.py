@@ -11,8 +11,10 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from itsframe import Batch
+from itsframe_plugins.layers import LOG2_E
 
 FAR = 1e6  # the squared distance of an observation that is absent
+LOWEST_POWER = -64  # of 2 in a weight; far lower, a CPU crawls through denormals
 CPU_CELLS, GPU_CELLS = 2**16, 2**24  # in a piece; the first stays in the processor's cache
 
 
@@ -81,8 +83,8 @@ def _add_up(
         rows = torch.arange(offset.shape[0], device=batch.device)
         bags = (starts - part.start).clamp_(0, offset.shape[0])
         for factor, totals in zip(factors, sums.unbind(1), strict=True):
-            # exp is slow further down.
-            weights = (terms["excess"] * (-factor * rates[part])).clamp_(min=-80).exp_()
+            powers = terms["excess"] * (-factor * LOG2_E * rates[part])
+            weights = powers.clamp_(min=LOWEST_POWER).exp2_()
             weighted = weights, *(weights * terms[name] for name in slopes)
             for table, (mass, total) in zip(weighted, totals, strict=True):
                 for target, values in (mass, None), (total, seen.value[part]):

@@ -1,17 +1,20 @@
 """Multi-time attention, as products with no (queries, times, channels) array."""
 
 from functools import partial
-from typing import final
+from typing import Any, final
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from itsframe import Batch, Imputer, Profile, Schedule, Timeline
 from itsframe_plugins.imputers import TimeAttentionOptions
+from itsframe_plugins.layers import LOG2_E
 from itsframe_plugins.products import affine_map
 
-LOWEST_SCORE = -50.0  # below a query's best; it keeps every channel's softmax from underflowing
+# A score counts as at most 50 below its query's best, so that no channel's softmax underflows.
+LOWEST_POWER = -50 * LOG2_E
 FIRST_GAIN = 1.5
 SPARSE = 64  # (time, channel) cells for each observation
 
@@ -35,40 +38,62 @@ class TimeAttention(Imputer):
 
     def forward(self, batch: Batch, times: Tensor) -> Tensor:
         observed = self.schedule(batch)
-        queries, keys = self._embed(times, self.query), self._embed(observed.time, self.key)
-        scores = torch.bmm(queries * queries.shape[-1] ** -0.5, keys.mT)
-        # In place, as this is by far the largest array. A softmax has no slope in the shift.
-        scores.detach().sub_(scores.detach().amax(-1, keepdim=True))
-        weights = torch.threshold_(scores, LOWEST_SCORE, LOWEST_SCORE).exp()
-        weights = weights.unflatten(0, (-1, self.heads)).flatten(1, 2)
+        weights = _Weights.apply(self._scores(self._embed(observed.time), times))
         sums, masses = (_by_observation if self.is_sparse else _by_cell)(weights, observed)
         # Attention over a channel's mask is 1, or 0 if it is empty.
         present = masses.detach().sign()
         attended = torch.cat([sums / (masses + (1 - present)), present], dim=2)
         return self.output(attended.unflatten(1, (self.heads, -1)).transpose(1, 2).flatten(2))
 
-    def _embed(
-        self, times: Float[Tensor, "batch times"], projection: Tensor
-    ) -> Float[Tensor, "batch_heads times _"]:
-        angles = torch.addcmul(self.phase, times.reshape(-1, 1), self.frequency)
-        # The first feature is linear in time, and the rest are periodic.
-        linear = torch.addcmul(self.phase[:1], times.reshape(-1, 1), self.frequency[:1])
-        features = angles.sin()
-        features[:, :1] = linear
-        embedded = affine_map(features, projection, projection.new_zeros(len(projection)))
-        return embedded.view(*times.shape, self.heads, -1).transpose(1, 2).flatten(0, 1)
+    def _scores(
+        self, keys: Float[Tensor, "batch times width"], times: Float[Tensor, "batch queries"]
+    ) -> Float[Tensor, "batch times heads_queries"]:
+        """In base 2. The queries take both projections, as on a grid they are the same for all."""
+        is_shared = times.stride(0) == 0
+        queries = self._embed(times[:1] if is_shared else times) @ self.query
+        by_head = (part.unflatten(-1, (self.heads, -1)) for part in (self.key, queries))
+        scale = LOG2_E * (len(self.key) / self.heads) ** -0.5
+        probes = scale * torch.einsum("whd,bqhd->bwhq", *by_head).flatten(2)
+        if not is_shared:
+            return torch.bmm(keys, probes)
+        return affine_map(keys.flatten(0, 1), probes[0]).unflatten(0, keys.shape[:2])
+
+    def _embed(self, times: Float[Tensor, "batch times"]) -> Float[Tensor, "batch times width"]:
+        """The first feature is linear in time, and the rest are periodic."""
+        rows = times.reshape(-1, 1)
+        features = affine_map(rows, self.frequency[None], self.phase).sin()
+        features[:, :1] = torch.addcmul(self.phase[:1], rows, self.frequency[:1])
+        return features.view(*times.shape, -1)
 
 
-def _by_cell(weights: Float[Tensor, "batch queries times"], observed: Timeline) -> list[Tensor]:
+class _Weights(torch.autograd.Function):
+    """A softmax over times, but for its divisor, in few passes over by far the largest array."""
+
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        weights = (scores - scores.amax(dim=1, keepdim=True)).clamp_(min=LOWEST_POWER).exp2_()
+        context.save_for_backward(weights)
+        return weights
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        """The divisor leaves no slope in the shift."""
+        (weights,) = context.saved_tensors
+        slopes = torch.threshold(weights, 1.001 * 2**LOWEST_POWER, 0)
+        return torch.addcmul(slopes.new_zeros(()), slopes, gradient, value=1 / LOG2_E, out=slopes)
+
+
+def _by_cell(weights: Float[Tensor, "batch times queries"], observed: Timeline) -> list[Tensor]:
     """Each channel's weighted sum of its values, and of its mask."""
-    return list((weights @ observed.table(_values_and_mask)).chunk(2, dim=2))
+    return list((observed.table(_values_and_mask).mT @ weights).mT.chunk(2, dim=2))
 
 
 def _by_observation(
-    weights: Float[Tensor, "batch queries times"], observed: Timeline
+    weights: Float[Tensor, "batch times queries"], observed: Timeline
 ) -> list[Tensor]:
     """The same, at no cost for the empty cells."""
-    batch, rows = observed.batch, weights.mT.flatten(0, 1).contiguous()
+    batch, rows = observed.batch, weights.flatten(0, 1)
     segment, seen = batch.once(Batch.flat)
     row, counts = observed.steps_of(seen), batch.count().flatten()
     cell = segment * rows.shape[0] + row

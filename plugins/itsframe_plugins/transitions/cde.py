@@ -10,6 +10,7 @@ from torchcde import cdeint
 from itsframe import Batch, Profile, Sampling, Step, Timeline, Transition
 from itsframe_plugins.layers import TwoLayers, tanh_
 from itsframe_plugins.transitions import CdeOptions
+from itsframe_plugins.transitions.flow import Flow
 from itsframe_plugins.transitions.solver import solver_arguments
 
 FIRST_FIELD = 0.1
@@ -57,7 +58,10 @@ class Cde(Transition):
         if timeline.may_be_padded:
             last = timeline.active.cumsum(dim=1) - 1  # in the padding, the path stands still
             features = features.gather(1, last[..., None].expand_as(features))
-        return self.follow(state, features, timeline.sampling)
+        hidden, moves = self._path(state, features, timeline.sampling)
+        if len(moves):
+            hidden = Flow(self.field, self.options, moves).follow(hidden)
+        return State(hidden, features[:, -1])
 
     def read(self, state: State) -> Tensor:
         return state.hidden
@@ -70,16 +74,22 @@ class Cde(Transition):
         return torch.bmm(move.unsqueeze(1), matrix).squeeze(1)
 
     def follow(self, state: State, features: Tensor, sampling: Sampling) -> State:
+        """By torchcde, under autograd."""
+        hidden, moves = self._path(state, features, sampling)
+        if len(moves):
+            solver = solver_arguments(
+                self.options.solver, len(moves), self.options.substeps, hidden
+            )
+            hidden = cdeint(Moves(moves.unbind()), self, hidden, adjoint=False, **solver)[:, -1]
+        return State(hidden, features[:, -1])
+
+    def _path(
+        self, state: State, features: Tensor, sampling: Sampling
+    ) -> tuple[Float[Tensor, "batch size"], Float[Tensor, "steps batch path"]]:
+        """Where z starts, and the path's moves from there."""
         hidden, previous = state
         origin = torch.zeros_like(features[:, 0]) if previous is None else previous
         changes = features.diff(dim=1, prepend=origin[:, None])
         path = [sampling.elapsed, sampling.counts / self.usual_counts, changes]
-        moves = torch.cat(path, dim=2).unbind(1)
-        if previous is None:
-            hidden, moves = self.start(moves[0]), moves[1:]
-        if moves:
-            solver = solver_arguments(
-                self.options.solver, len(moves), self.options.substeps, hidden
-            )
-            hidden = cdeint(Moves(moves), self, hidden, adjoint=False, **solver)[:, -1]
-        return State(hidden, features[:, -1])
+        moves = torch.cat(path, dim=2).transpose(0, 1)
+        return (self.start(moves[0]), moves[1:]) if previous is None else (hidden, moves)

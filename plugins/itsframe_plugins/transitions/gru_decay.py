@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from itsframe import Profile, Step, Timeline
 from itsframe_plugins.products import affine_map
 from itsframe_plugins.transitions import MaskedOptions
+from itsframe_plugins.transitions.drift import Fade
 from itsframe_plugins.transitions.gru_layer import GruLayer
 from itsframe_plugins.transitions.recurrent import Recurrent
 
@@ -25,7 +26,12 @@ class GruDecay(Recurrent):
         return self.gru(self.inputs(step), state * decay)
 
     def scan(self, state: Tensor, features: Tensor, timeline: Timeline) -> Tensor:
-        since = timeline.sampling.since.transpose(0, 1)
-        rates = affine_map(since.flatten(0, 1), self.rate.weight.T, self.rate.bias)
-        rates = rates.unflatten(0, since.shape[:2])
-        return self.gru.scan(features, self.extras(timeline), state, timeline, rates)
+        def fade(steps: slice) -> Fade:
+            since = timeline.sampling.since[:, steps].transpose(0, 1)
+            rates = affine_map(since.flatten(0, 1), self.rate.weight.T, self.rate.bias)
+            rates = rates.unflatten(0, since.shape[:2])
+            if timeline.may_be_padded:
+                rates = rates * timeline.active[:, steps].T[..., None]
+            return Fade(rates)
+
+        return self.gru.scan(features, self.extras(timeline), state, timeline, fade)

@@ -1,5 +1,6 @@
 """The GRU that every variant uses: one step under autograd, and a whole sequence by hand."""
 
+from collections.abc import Callable
 from typing import Any, final
 
 import torch
@@ -9,7 +10,8 @@ from torch.autograd.function import once_differentiable
 
 from itsframe import Timeline
 from itsframe_plugins.layers import affine
-from itsframe_plugins.products import product
+from itsframe_plugins.transitions.drift import Drift
+from itsframe_plugins.transitions.looping import matmul, operations
 
 STRETCH_ROWS, FEWEST_STRETCH_STEPS = 1600, 8
 
@@ -41,23 +43,24 @@ class GruLayer(nn.Module):
         extras: list[Tensor],
         state: Float[Tensor, "batch size"],
         timeline: Timeline,
-        rates: Float[Tensor, "steps batch size"] | None = None,
+        drift_in: Callable[[slice], Drift] | None = None,
     ) -> Float[Tensor, "batch size"]:
         """The last state, given inputs `[features, *extras]`, of which extras get no gradient.
 
-        Before each step the state is multiplied by exp(-relu(rates)).
+        `drift_in` gives what moves the state before each of some steps, and not in the padding.
         """
-        padding = ~timeline.active.T[..., None] if timeline.may_be_padded else None
         weights = self.input_weight, self.input_bias, self.state_weight, self.state_bias
-        if torch.is_grad_enabled():
-            return _Recurrence.apply(features, state, rates, extras, padding, *weights)
-        # With no history to keep, a stretch at a time stays in the processor's cache.
-        length = max(STRETCH_ROWS // state.shape[0], FEWEST_STRETCH_STEPS)
+        length = features.shape[1]
+        if not torch.is_grad_enabled():
+            # With no history to keep, a stretch at a time stays in the processor's cache.
+            length = max(STRETCH_ROWS // state.shape[0], FEWEST_STRETCH_STEPS)
         for start in range(0, features.shape[1], length):
             steps = slice(start, start + length)
             part, *extra_parts = (inputs[:, steps] for inputs in (features, *extras))
-            fade, skip = (None if rows is None else rows[steps] for rows in (rates, padding))
-            state = _Recurrence.apply(part, state, fade, extra_parts, skip, *weights)
+            padding = ~timeline.active[:, steps].T[..., None] if timeline.may_be_padded else None
+            drift = drift_in(steps) if drift_in else None
+            sources = drift.sources if drift else ()
+            state = _Recurrence.apply(part, state, extra_parts, padding, drift, *weights, *sources)
         return state
 
 
@@ -69,53 +72,48 @@ class _Recurrence(torch.autograd.Function):
         context: Any,
         features: Tensor,
         state: Tensor,
-        rates: Tensor | None,
         extras: list[Tensor],
         padding: Tensor | None,
+        drift: Drift | None,
         *weights: Tensor,
     ) -> Tensor:
-        input_weight, input_bias, state_weight, state_bias = weights
-        batch, steps, context.features = features.shape
-        size, gated = state.shape[1], 2 * state.shape[1]
-        inputs = torch.cat([part.transpose(0, 1) for part in (features, *extras)], 2).flatten(0, 1)
-        decay = None if rates is None else rates.neg().clamp_(max=0).exp_()
+        input_weight, input_bias, state_weight, state_bias, *_ = weights
+        (batch, steps, context.features), size = features.shape, state.shape[1]
+        ones = features.new_ones(batch, steps, 1)  # for the biases
+        inputs = torch.cat([part.transpose(0, 1) for part in (features, *extras, ones)], dim=2)
+        bias = input_bias + nn.functional.pad(state_bias[:-size], (0, size))
+        from_input = _by_gate(torch.cat([input_weight, bias[None]]).roll(size, 1))
 
-        # `gates` ends up as [the candidate, reset, keep, the state's part of the candidate].
-        # tanh(x) is taken as 2 sigmoid(2x) - 1, which some CPUs work out in half the time.
-        weight, bias = (
-            nn.functional.pad(torch.cat([2 * part[..., gated:], part[..., :gated]], -1), (0, size))
-            for part in (input_weight, input_bias)
+        # Each step's gates end up as [the candidate, reset, keep, the state's part of the first].
+        gates, states = (
+            state.new_empty(steps, 4, batch, size),
+            state.new_empty(steps + 1, batch, size),
         )
-        bias[size:] += state_bias
-        gates = product(inputs, weight, bias).view(steps, batch, -1)
-        new, reset, keep, state_new = gates.chunk(4, dim=2)
-        if padding is not None:
-            keep.masked_fill_(padding, torch.inf)
-            decay = None if decay is None else decay.masked_fill_(padding, 1)
-
-        states = inputs.new_empty(steps + 1, batch, size)
-        states[0] = state
-        rows, minus_one = states.unbind(), torch.full_like(state, -1)
-        parts = gates[..., size:], gates[..., size:-size], reset, keep, state_new, new
-        loop = zip(rows[:-1], rows[1:], _each(decay, steps), *parts, strict=True)
-        for before, after, fade, all_t, both_t, reset_t, keep_t, state_new_t, new_t in loop:
-            if fade is not None:
-                before.mul_(fade)
-            all_t.addmm_(before, state_weight)
-            both_t.sigmoid_()
-            new_t.addcmul_(reset_t, state_new_t, value=2).sigmoid_()
-            torch.lerp(torch.add(minus_one, new_t, alpha=2, out=new_t), before, keep_t, out=after)
-        context.padding = padding
-        context.save_for_backward(inputs, rates, decay, input_weight, state_weight, gates, states)
-        return rows[-1].clone()
+        gates[:, 3], states[0] = state_bias[-size:], state
+        with operations(state) as ops:
+            all_gates, rows, from_state = map(ops.detach, (gates, states, _by_gate(state_weight)))
+            ops.matmul(ops.detach(inputs[:, None]), ops.detach(from_input), out=all_gates[:, :3])
+            if padding is not None:
+                gates[:, 2].masked_fill_(padding, torch.inf)
+            move = drift.forward(ops) if drift else None
+            for step, (before, own) in enumerate(zip(rows, all_gates, strict=False)):
+                if move:
+                    before[:] = move(step, before)
+                new, state_side = own[0], own[1:]
+                state_side += before @ from_state
+                ops.sigmoid_(own[1:3])
+                new += own[1] * own[3]
+                ops.lerp(ops.tanh(new, out=new), before, own[2], out=rows[step + 1])
+        context.drift = drift
+        context.save_for_backward(inputs, input_weight, state_weight, gates, states)
+        return states[-1].clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, rates, decay, input_weight, state_weight, gates, states = context.saved_tensors
-        new, reset, keep, state_new = gates.chunk(4, dim=2)
-        steps, batch, size = new.shape
-        decayed = states[:-1]
+        inputs, input_weight, state_weight, gates, states = context.saved_tensors
+        new, reset, keep, state_new = gates.unbind(1)
+        (steps, batch, size), before, drift = new.shape, states[:-1], context.drift
 
         # How the next state moves with each pre-activation; the loop turns these into gradients.
         slopes = new.new_empty(steps, batch, 4, size)
@@ -124,39 +122,42 @@ class _Recurrence(torch.autograd.Function):
         aten.tanh_backward(torch.sub(keep.new_ones(()), keep, out=of_new), new, grad_input=of_new)
         torch.mul(of_new, state_new, out=of_reset)
         aten.sigmoid_backward(of_reset, reset, grad_input=of_reset)
-        aten.sigmoid_backward(torch.sub(decayed, new, out=of_keep), keep, grad_input=of_keep)
+        aten.sigmoid_backward(torch.sub(before, new, out=of_keep), keep, grad_input=of_keep)
         torch.mul(of_new, reset, out=of_state_new)
 
-        of_state_side = slopes[:, :, 1:].flatten(2)
-        of_decayed, transposed = torch.empty_like(decayed), state_weight.T.contiguous()
-        loop = zip(slopes, of_state_side, keep, _each(decay, steps), of_decayed, strict=True)
-        for slopes_t, of_state_side_t, keep_t, fade, of_decayed_t in reversed(list(loop)):
-            slopes_t.mul_(gradient.unsqueeze(1))
-            gradient = torch.mul(gradient, keep_t, out=of_decayed_t)
-            gradient.addmm_(of_state_side_t, transposed)
-            if fade is not None:
-                gradient = gradient * fade
+        of_first = gradient.clone()
+        with operations(gradient) as ops:
+            tensors = (
+                of_first,
+                state_weight.T.contiguous(),
+                slopes,
+                slopes[:, :, 1:].flatten(2),
+                keep,
+            )
+            of_state, transposed, all_slopes, of_state_side, keeps = map(ops.detach, tensors)
+            pull = drift.backward(ops) if drift else None
+            for step in reversed(range(steps)):
+                own = all_slopes[step]
+                own *= of_state[:, None]
+                of_state *= keeps[step]
+                of_state += of_state_side[step] @ transposed
+                if pull:
+                    of_state[:] = pull(step, of_state)
 
-        of_rates = of_features = None
-        if rates is not None:
-            of_rates = of_decayed.mul_(decayed).neg_()
-            aten.threshold_backward(of_rates, rates, 0, grad_input=of_rates)
-            if context.padding is not None:
-                of_rates.masked_fill_(context.padding, 0)
         # The input's side is in the order [new, reset, keep], one turn from that of its weights.
-        slopes = slopes.view(steps * batch, -1)
+        slopes, of_features = slopes.view(steps * batch, -1), None
         if context.needs_input_grad[0]:
-            weight = nn.functional.pad(input_weight[: context.features].roll(size, 1), (0, size))
-            of_features = product(slopes, weight.T).view(steps, batch, -1).transpose(0, 1)
-        sums = slopes.sum(0)
+            weight = input_weight[: context.features].roll(size, 1).T
+            of_features = matmul(slopes[:, :-size], weight).view(steps, batch, -1).transpose(0, 1)
+        of_inputs = matmul(inputs.flatten(0, 1).T, slopes)
+        of_input_side = of_inputs[:, :-size].roll(-size, 1)
         return (
-            *(of_features, gradient, of_rates, None, None),
-            product(inputs.T, slopes)[:, :-size].roll(-size, 1),
-            sums[:-size].roll(-size),
-            product(decayed.flatten(0, 1).T, slopes)[:, size:].contiguous(),
-            sums[size:],
+            *(of_features, of_first, None, None, None),
+            *(of_input_side[:-1], of_input_side[-1]),
+            *(matmul(before.flatten(0, 1).T, slopes[:, size:]), of_inputs[-1, size:]),
+            *(drift.gradients() if drift else ()),
         )
 
 
-def _each(decay: Tensor | None, steps: int) -> tuple[Tensor | None, ...]:
-    return (None,) * steps if decay is None else decay.unbind()
+def _by_gate(weight: Float[Tensor, "inputs _"]) -> Float[Tensor, "3 inputs size"]:
+    return weight.unflatten(1, (3, -1)).transpose(0, 1).contiguous()

@@ -1,0 +1,73 @@
+"""The operations inside a loop over steps: torch's own, or on a CPU the same ones by NumPy.
+
+A step's arrays are small, so its cost is mostly that of making calls and views. NumPy's is less
+than half of torch's.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeAlias, final
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+
+Ops: TypeAlias = Any
+"""`torch`, or `NumpyOps`."""
+Array: TypeAlias = Any
+"""What `ops.detach` makes of a tensor. They share their memory."""
+
+HALF = np.array(0.5, np.float32)  # quicker to use than a number
+
+
+@contextmanager
+def operations(like: Tensor) -> Iterator[Ops]:
+    if not suits_numpy(like):
+        yield torch
+        return
+    # Like torch, NumPy must keep to the run's threads, and leave a NaN for the trainer to report.
+    with _blas().limit(limits=torch.get_num_threads()), np.errstate(all="ignore"):
+        yield NumpyOps
+
+
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """With no gradient. NumPy copies no transposed or sliced matrix, as oneDNN does."""
+    found = left.new_empty(len(left), right.shape[1])
+    with operations(left) as ops:
+        ops.matmul(ops.detach(left), ops.detach(right), out=ops.detach(found))
+    return found
+
+
+def suits_numpy(tensor: Tensor) -> bool:
+    return tensor.is_cpu
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@final
+class NumpyOps:
+    matmul, maximum, multiply, tanh = np.matmul, np.maximum, np.multiply, np.tanh
+
+    @staticmethod
+    def detach(tensor: Tensor) -> Array:
+        return tensor.detach().numpy()
+
+    @staticmethod
+    def sigmoid_(values: Array) -> Array:
+        values *= HALF
+        np.tanh(values, out=values)
+        values *= HALF
+        values += HALF
+        return values
+
+    @staticmethod
+    def lerp(start: Array, end: Array, weight: Array, *, out: Array) -> Array:
+        """At a weight of 1 it is exactly `end`."""
+        gap = start - end
+        gap -= weight * gap
+        return np.add(end, gap, out=out)
