@@ -25,6 +25,7 @@ from helpers import (
 from itsframe import Batch, Schedule, UsageError
 from itsframe.config import resolve
 from itsframe.harness.fitting import fit
+from itsframe_plugins.imputers.kernel_sums import BLOCK, _nearby
 from itsframe_plugins.layers import tanh_
 from itsframe_plugins.models.boosted import STATISTICS
 from itsframe_plugins.pools import Pools
@@ -83,6 +84,25 @@ def test_kernel_sums_in_pieces_have_the_gradients_of_the_formula(monkeypatch):
     times, seen = torch.rand(3, 7).sort().values.requires_grad_(), Schedule(99, True)(batch)
     expected = literal.ipn(imputer, times, seen.time, seen.sampling.mean, seen.sampling.mask)
     assert_same_with_gradients(imputer(batch, times), expected, [times, *imputer.parameters()])
+
+
+@pytest.mark.parametrize("kernel", [-6.0, 0.0, 5.0])
+@pytest.mark.parametrize("order", [torch.sort, lambda times: [times]], ids=["sorted", "shuffled"])
+def test_kernel_sums_that_skip_far_observations_equal_the_formula(kernel, order):
+    series = labelled([*random_channels(3, most=150), {"dense": ([0, 1, 900, 901], range(4))}, {}])
+    classifier, store = untrained(series, model="ipn")
+    imputer, batch = classifier.model.imputer, Batch(store, torch.arange(5))
+    imputer.kernel.data += kernel
+    times = order(torch.rand(5, 130) * 1.2 - 0.1)[0].requires_grad_()
+    seen = Schedule(999, True)(batch)
+    expected = literal.ipn(imputer, times, seen.time, seen.sampling.mean, seen.sampling.mask)
+    assert_same_with_gradients(imputer(batch, times), expected, [times, *imputer.parameters()])
+
+
+def test_a_block_of_queries_reads_few_of_a_long_series_observations():
+    batch = whole_batch(labelled([{"x": (range(1001), range(1001))}] * 2))
+    blocks = _nearby(batch, torch.linspace(0, 1, 1001).expand(2, -1), torch.tensor([0.0055]))
+    assert blocks.counts.max() <= BLOCK + 2 * 7
 
 
 @pytest.mark.parametrize("layout", [torch.clone, lambda w: w.T.clone().T, lambda w: w[:, 3:]])

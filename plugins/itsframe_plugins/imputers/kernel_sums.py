@@ -4,10 +4,12 @@ The weights of every observation at every query are never held. The sums' slopes
 beside them, a piece at a time, and handed to autograd.
 """
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int64
 from torch import Tensor, nn
 
 from itsframe import Batch
@@ -16,6 +18,18 @@ from itsframe_plugins.layers import LOG2_E
 FAR = 1e6  # the squared distance of an observation that is absent
 LOWEST_POWER = -64  # of 2 in a weight; far lower, a CPU crawls through denormals
 CPU_CELLS, GPU_CELLS = 2**16, 2**24  # in a piece; the first stays in the processor's cache
+BLOCK, FEWEST_BLOCKS = 32, 3
+NEGLIGIBLE = 20.0  # a weight of e to the minus this is lost beside one of 1
+
+
+class Blocks(NamedTuple):
+    """Rows of queries, each with the observations that count there, as `Batch.flat` gives them."""
+
+    queries: Float[Tensor, "rows queries"]
+    counts: Int64[Tensor, "rows channels"]
+    segment: Int64[Tensor, " seen"]
+    time: Float[Tensor, " seen"]
+    value: Float[Tensor, " seen"]
 
 
 def kernel_sums(
@@ -35,9 +49,16 @@ def kernel_sums(
     moved = [(rate, "excess"), (times[..., None], "offset")] if torch.is_grad_enabled() else []
     moved = [(source, name) for source, name in moved if source.requires_grad]
     with torch.no_grad():
-        found = _add_up(batch, times, rate, factors, absent, [name for _, name in moved])
+        # A GPU would have to wait to learn the blocks' sizes.
+        if absent is None and times.is_cpu and times.shape[1] >= FEWEST_BLOCKS * BLOCK:
+            blocks = _nearby(batch, times, (NEGLIGIBLE / min(factors) / rate).sqrt())
+        else:
+            segment, seen = batch.once(Batch.flat)
+            blocks = Blocks(times, batch.count(), segment, seen.time, seen.value)
+        found = _add_up(blocks, rate, factors, absent, [name for _, name in moved])
+    by_block = (part.unflatten(-2, (-1, len(batch), batch.channels)) for part in found)
     (sums, *slopes), nearest = (
-        part.unflatten(-2, (len(batch), batch.channels)).transpose(-1, -2) for part in found
+        part.movedim(-4, -2).flatten(-2)[..., : times.shape[1]].mT for part in by_block
     )
     multiples = torch.stack([rate.new_full((1, 1, 1, 1), -factor) for factor in factors])
     for (source, name), slope in zip(moved, slopes, strict=True):
@@ -46,26 +67,42 @@ def kernel_sums(
     return sums, nearest
 
 
+def _nearby(
+    batch: Batch, times: Float[Tensor, "batch queries"], reach: Float[Tensor, " channels"]
+) -> Blocks:
+    """A row for each block of a series' queries. It ends `reach` past their outer neighbours."""
+    count = math.ceil(times.shape[1] / BLOCK)
+    times = nn.functional.pad(times, (0, count * BLOCK - times.shape[1]), mode="replicate")
+    times, rows = torch.cat(times.split(BLOCK, dim=1)), batch.repeat(count)
+    ends = torch.stack(times.aminmax(dim=1), dim=1)
+    before, after = (
+        (side.distance + reach[:, None]).where(side.exists, 0).amax(dim=1)
+        for side in rows.neighbours(ends)
+    )
+    window = (ends - before)[:, 0].clamp(0, 1), (ends + after)[:, 1].clamp(0, 1)
+    segment, seen = rows.flat(*window)
+    return Blocks(times, rows.count(*window), segment, seen.time, seen.value)
+
+
 def _add_up(
-    batch: Batch,
-    times: Tensor,
+    blocks: Blocks,
     rate: Tensor,
     factors: tuple[float, ...],
     absent: Tensor | None,
     slopes: list[str],
 ) -> tuple[Float[Tensor, "_ factors 2 segments queries"], Float[Tensor, "segments queries"]]:
     """The sums, and then the same with each weight times its excess or offset."""
-    segment, seen = batch.once(Batch.flat)
-    counts = batch.count().flatten()
+    times, counts, segment, time, value = blocks
+    channels, counts = counts.shape[1], counts.flatten()
     shape, starts = (counts.shape[0], times.shape[1]), counts.cumsum(0) - counts
-    series, rates = segment // batch.channels, rate[segment % batch.channels, None]
+    series, rates = segment // channels, rate[segment % channels, None]
     # Each piece adds to every segment's sums, so it should be no smaller than they are.
     size = max((CPU_CELLS if times.is_cpu else GPU_CELLS) // shape[1], 2 * shape[0])
 
     def pieces() -> Iterator[tuple[slice, Tensor, Tensor]]:
         for first in range(0, segment.shape[0], size):
             part = slice(first, first + size)
-            offset = times.index_select(0, series[part]).sub_(seen.time[part, None])
+            offset = times.index_select(0, series[part]).sub_(time[part, None])
             squares = offset.square()
             yield (
                 part,
@@ -80,14 +117,14 @@ def _add_up(
     sums = times.new_zeros(1 + len(slopes), len(factors), 2, *shape)
     for part, offset, squares in pieces():
         terms = {"offset": offset, "excess": squares.sub_(nearest.index_select(0, segment[part]))}
-        rows = torch.arange(offset.shape[0], device=batch.device)
+        rows = torch.arange(offset.shape[0], device=times.device)
         bags = (starts - part.start).clamp_(0, offset.shape[0])
         for factor, totals in zip(factors, sums.unbind(1), strict=True):
             powers = terms["excess"] * (-factor * LOG2_E * rates[part])
             weights = powers.clamp_(min=LOWEST_POWER).exp2_()
             weighted = weights, *(weights * terms[name] for name in slopes)
             for table, (mass, total) in zip(weighted, totals, strict=True):
-                for target, values in (mass, None), (total, seen.value[part]):
+                for target, values in (mass, None), (total, value[part]):
                     target += nn.functional.embedding_bag(
                         rows, table, bags, mode="sum", per_sample_weights=values
                     )
