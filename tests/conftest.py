@@ -54,7 +54,7 @@ def cli(capsys, monkeypatch):
 @pytest.fixture
 def without_numpy(monkeypatch):
     """The loops over steps call torch, as they do on a GPU."""
-    monkeypatch.setattr("itsframe_plugins.transitions.looping.suits_numpy", lambda tensor: False)
+    monkeypatch.setattr("itsframe_plugins.numpy_ops.suits_numpy", lambda tensor: False)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import torch
 
 from helpers import assert_same_with_gradients, labelled, random_channels, untrained
 from itsframe import Batch, Schedule, Transition
-from itsframe_plugins.transitions.looping import NumpyOps, _blas, operations
+from itsframe_plugins.numpy_ops import NumpyOps, _blas, operations
 from itsframe_plugins.transitions.solver import advance, pull_back
 
 SOLVED = [

@@ -62,7 +62,8 @@ class Overview(nn.Module):
         """The ridges take the first of these batches, and the trees all that memory allows."""
         first, *others = Batch.split(train, MOST_RIDGE_SERIES, shuffle=True)
         sample = Batch(train, first.rows[:SAMPLE])
-        self.rhythm.fit(sample, PERIODOGRAM_BINS // len(first))
+        if self.options.trees and self.options.rhythm:
+            self.rhythm.fit(sample, PERIODOGRAM_BINS // len(first))
         if self.options.shapes:
             self.shapes.fit(sample)
         summary, shapes = self._summary(first), self._shapes(first)

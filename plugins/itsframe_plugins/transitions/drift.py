@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from itsframe_plugins.layers import LOG2_E
-from itsframe_plugins.transitions.looping import Array, Ops
+from itsframe_plugins.numpy_ops import Array, Ops
 
 Move = Callable[[int, Array], Array]
 """From a step's number and a state, or its gradient, to a new one."""

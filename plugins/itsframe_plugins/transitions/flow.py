@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from itsframe_plugins.layers import TwoLayers
+from itsframe_plugins.numpy_ops import Array, Ops, operations
+from itsframe_plugins.products import product
 from itsframe_plugins.transitions import SolverOptions
 from itsframe_plugins.transitions.drift import Drift, Move
-from itsframe_plugins.transitions.looping import Array, Ops, matmul, operations
 from itsframe_plugins.transitions.solver import advance, pull_back, stages
 
 
@@ -89,7 +90,7 @@ class Flow(Drift):
             found[0] = parts.sum(dim=(1, 4))
         for inputs, of_outputs in (self.points, self.of_hidden), (self.hidden, self.of_outputs):
             rows = of_outputs.view(len(inputs) * self.batch, -1)
-            found += matmul(inputs.flatten(0, 1).T, rows), rows.sum(0)
+            found += product(inputs.flatten(0, 1).T, rows), rows.sum(0)
         return tuple(found)
 
     def _by_step(

@@ -10,8 +10,9 @@ from torch.autograd.function import once_differentiable
 
 from itsframe import Timeline
 from itsframe_plugins.layers import affine
+from itsframe_plugins.numpy_ops import operations
+from itsframe_plugins.products import product
 from itsframe_plugins.transitions.drift import Drift
-from itsframe_plugins.transitions.looping import matmul, operations
 
 STRETCH_ROWS, FEWEST_STRETCH_STEPS = 1600, 8
 
@@ -148,13 +149,13 @@ class _Recurrence(torch.autograd.Function):
         slopes, of_features = slopes.view(steps * batch, -1), None
         if context.needs_input_grad[0]:
             weight = input_weight[: context.features].roll(size, 1).T
-            of_features = matmul(slopes[:, :-size], weight).view(steps, batch, -1).transpose(0, 1)
-        of_inputs = matmul(inputs.flatten(0, 1).T, slopes)
+            of_features = product(slopes[:, :-size], weight).view(steps, batch, -1).transpose(0, 1)
+        of_inputs = product(inputs.flatten(0, 1).T, slopes)
         of_input_side = of_inputs[:, :-size].roll(-size, 1)
         return (
             *(of_features, of_first, None, None, None),
             *(of_input_side[:-1], of_input_side[-1]),
-            *(matmul(before.flatten(0, 1).T, slopes[:, size:]), of_inputs[-1, size:]),
+            *(product(before.flatten(0, 1).T, slopes[:, size:]), of_inputs[-1, size:]),
             *(drift.gradients() if drift else ()),
         )
 

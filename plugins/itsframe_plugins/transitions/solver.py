@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torchdiffeq._impl.odeint import SOLVERS
 
-from itsframe_plugins.transitions.looping import Array
+from itsframe_plugins.numpy_ops import Array
 
 MOST_STAGES = 4
 

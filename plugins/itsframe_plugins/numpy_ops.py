@@ -1,7 +1,7 @@
-"""The operations inside a loop over steps: torch's own, or on a CPU the same ones by NumPy.
+"""A few of torch's operations, which on a CPU NumPy takes over.
 
-A step's arrays are small, so its cost is mostly that of making calls and views. NumPy's is less
-than half of torch's.
+In a loop over steps the arrays are small, so the cost is mostly that of calls and views. NumPy's is
+under half of torch's. Code that is written on `ops` runs on any device.
 """
 
 from collections.abc import Iterator
@@ -30,14 +30,6 @@ def operations(like: Tensor) -> Iterator[Ops]:
     # Like torch, NumPy must keep to the run's threads, and leave a NaN for the trainer to report.
     with _blas().limit(limits=torch.get_num_threads()), np.errstate(all="ignore"):
         yield NumpyOps
-
-
-def matmul(left: Tensor, right: Tensor) -> Tensor:
-    """With no gradient. NumPy copies no transposed or sliced matrix, as oneDNN does."""
-    found = left.new_empty(len(left), right.shape[1])
-    with operations(left) as ops:
-        ops.matmul(ops.detach(left), ops.detach(right), out=ops.detach(found))
-    return found
 
 
 def suits_numpy(tensor: Tensor) -> bool:
