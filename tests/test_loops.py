@@ -25,6 +25,7 @@ def swept(transition):
     part, batch = classifier.model.transition, Batch(store, torch.arange(5))
     timeline = Schedule(99, at_observations=True)(batch)
     assert not timeline.active.all()
+    assert timeline.time.shape[1] % 5
     features = torch.randn(*timeline.time.shape, 3, requires_grad=True)
 
     def read(stepping=False):
@@ -36,7 +37,9 @@ def swept(transition):
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
 @pytest.mark.parametrize("transition", TRANSITIONS, ids=str)
-def test_a_scan_equals_stepping(transition, library, request):
+def test_a_scan_equals_stepping(transition, library, request, monkeypatch):
+    # Five steps a stretch, so that there are several, and the last is short.
+    monkeypatch.setattr("itsframe_plugins.transitions.gru_sweep.STRETCH_CELLS", 5 * 5 * 64)
     if library == "torch":
         request.getfixturevalue("without_numpy")
     read, inputs = swept(transition)
@@ -45,7 +48,7 @@ def test_a_scan_equals_stepping(transition, library, request):
 
 @pytest.mark.parametrize("transition", TRANSITIONS, ids=str)
 def test_a_scan_that_keeps_no_history_gives_the_same(transition, monkeypatch):
-    monkeypatch.setattr("itsframe_plugins.transitions.gru_layer.STRETCH_ROWS", 1)
+    monkeypatch.setattr("itsframe_plugins.transitions.gru_layer.ROWS_AT_ONCE", 1)
     read, _ = swept(transition)
     with torch.no_grad():
         found = read()

@@ -43,7 +43,8 @@ def _blas() -> ThreadpoolController:
 
 @final
 class NumpyOps:
-    matmul, maximum, multiply, tanh = np.matmul, np.maximum, np.multiply, np.tanh
+    matmul, maximum, tanh = np.matmul, np.maximum, np.tanh
+    multiply, subtract = np.multiply, np.subtract
 
     @staticmethod
     def detach(tensor: Tensor) -> Array:
