@@ -89,3 +89,16 @@ def test_numpy_keeps_to_torchs_threads_and_overflows_in_silence():
             assert np.isinf(ops.detach(torch.ones(1)) * 1e30 * 1e30)
             assert threads() <= {torch.get_num_threads()}
         assert threads() == before
+
+
+@pytest.mark.parametrize("transition", ["gru_decay", "ode_gru", "cde"])
+def test_autograd_sees_all_that_a_scan_keeps(transition):
+    """The estimate of a batch's memory counts what it sees."""
+    (read, _), seen = swept(transition), set()
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda t: seen.add(t.data_ptr()) or t, lambda t: t
+    ):
+        drift = read().grad_fn.drift
+    assert {part.data_ptr() for part in drift.history} <= seen
+    largest = max(part.numel() for part in vars(drift).values() if torch.is_tensor(part))
+    assert largest == max(part.numel() for part in drift.history)

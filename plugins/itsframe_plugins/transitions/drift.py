@@ -20,6 +20,8 @@ class Drift(ABC):
 
     sources: tuple[Tensor, ...]
     """All that it depends on, but for the state."""
+    history: tuple[Tensor, ...]
+    """What it keeps for the way back. Autograd is given it, so that its memory is counted."""
 
     @abstractmethod
     def forward(self, ops: Ops) -> Move: ...
@@ -39,13 +41,15 @@ class Fade(Drift):
     def __init__(self, rates: Float[Tensor, "steps batch size"]) -> None:
         self.sources = (rates,)
         self.decay = rates.detach().mul(-LOG2_E).clamp_(max=0).exp2_()
-        self.faded, self.of_faded = torch.empty_like(rates), torch.empty_like(rates)
+        self.faded = torch.empty_like(rates)
+        self.history = self.decay, self.faded
 
     def forward(self, ops: Ops) -> Move:
         decay, faded = map(ops.detach, (self.decay, self.faded))
         return lambda step, state: ops.multiply(state, decay[step], out=faded[step])
 
     def backward(self, ops: Ops) -> Move:
+        self.of_faded = torch.empty_like(self.faded)
         decay, of_faded = map(ops.detach, (self.decay, self.of_faded))
 
         def pull(step: int, gradient: Array) -> Array:

@@ -35,6 +35,7 @@ class Flow(Drift):
             moves.new_empty(slots, self.batch, width)
             for width in (size, options.hidden, self.path * size)
         )
+        self.history = self.points, self.hidden, self.matrices
 
     def follow(self, state: Float[Tensor, "batch size"]) -> Float[Tensor, "batch size"]:
         """Where all the steps lead, with no update between them."""
@@ -102,14 +103,16 @@ class Flow(Drift):
 class _Follow(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, flow: Flow, state: Tensor, *_: Tensor) -> Tensor:
-        context.flow = flow
         with operations(state) as ops:
-            return _through(ops, flow.forward(ops), range(flow.steps), state)
+            state = _through(ops, flow.forward(ops), range(flow.steps), state)
+        context.drift = flow
+        context.save_for_backward(*flow.history)
+        return state
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        flow = context.flow
+        flow = context.drift
         with operations(gradient) as ops:
             gradient = _through(ops, flow.backward(ops), range(flow.steps)[::-1], gradient)
         return None, gradient, *flow.gradients()

@@ -61,14 +61,14 @@ class GruSweep(torch.autograd.Function):
                     new += own[1] * own[3]
                     ops.lerp(ops.tanh(new, out=new), before, own[2], out=rows[step + 1])
 
-        context.drift = drift
-        context.save_for_backward(inputs, gates, states, weights[0][:count], state_weight)
+        context.drift, history = drift, drift.history if drift else ()
+        context.save_for_backward(inputs, gates, states, weights[0][:count], state_weight, *history)
         return states[-1].clone()
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, gates, states, *weights = context.saved_tensors
+        inputs, gates, states, *weights = context.saved_tensors[:5]
         (steps, _, batch, size), stretches = gates.shape, _stretches(gates)
         drift, wants_features = context.drift, context.needs_input_grad[0]
         of_first, of_features = gradient.clone(), gates.new_empty(steps, batch, len(weights[0]))
