@@ -81,7 +81,8 @@ def _nearby(
     )
     window = (ends - before)[:, 0].clamp(0, 1), (ends + after)[:, 1].clamp(0, 1)
     segment, seen = rows.flat(*window)
-    return Blocks(times, rows.count(*window), segment, seen.time, seen.value)
+    counts = segment.bincount(minlength=len(rows) * batch.channels).view(len(rows), -1)
+    return Blocks(times, counts, segment, seen.time, seen.value)
 
 
 def _add_up(

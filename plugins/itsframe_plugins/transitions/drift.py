@@ -11,8 +11,8 @@ from torch import Tensor
 from itsframe_plugins.layers import LOG2_E
 from itsframe_plugins.numpy_ops import Array, Ops
 
-Move = Callable[[int, Array], Array]
-"""From a step's number and a state, or its gradient, to a new one."""
+Move = Callable[[int, Array], None]
+"""Given a step's number, it changes a state, or the state's gradient, in place."""
 
 
 class Drift(ABC):
@@ -30,8 +30,8 @@ class Drift(ABC):
     def backward(self, ops: Ops) -> Move: ...
 
     @abstractmethod
-    def gradients(self) -> tuple[Tensor | None, ...]:
-        """Of the sources, once `backward` has been through every step."""
+    def gradients(self, moved: Float[Tensor, "steps batch size"]) -> tuple[Tensor | None, ...]:
+        """Of the sources, after `backward`'s last step. `moved` is what each move left."""
 
 
 @final
@@ -41,23 +41,26 @@ class Fade(Drift):
     def __init__(self, rates: Float[Tensor, "steps batch size"]) -> None:
         self.sources = (rates,)
         self.decay = rates.detach().mul(-LOG2_E).clamp_(max=0).exp2_()
-        self.faded = torch.empty_like(rates)
-        self.history = self.decay, self.faded
+        self.history = (self.decay,)
 
     def forward(self, ops: Ops) -> Move:
-        decay, faded = map(ops.detach, (self.decay, self.faded))
-        return lambda step, state: ops.multiply(state, decay[step], out=faded[step])
+        decay = ops.detach(self.decay)
+
+        def move(step: int, state: Array) -> None:
+            state *= decay[step]
+
+        return move
 
     def backward(self, ops: Ops) -> Move:
-        self.of_faded = torch.empty_like(self.faded)
-        decay, of_faded = map(ops.detach, (self.decay, self.of_faded))
+        self.of_moved = torch.empty_like(self.decay)
+        decay, of_moved = map(ops.detach, (self.decay, self.of_moved))
 
-        def pull(step: int, gradient: Array) -> Array:
-            of_faded[step] = gradient
-            return gradient * decay[step]
+        def pull(step: int, gradient: Array) -> None:
+            of_moved[step] = gradient
+            gradient *= decay[step]
 
         return pull
 
-    def gradients(self) -> tuple[Tensor]:
-        found = (self.of_faded * self.faded).neg_()
+    def gradients(self, moved: Tensor) -> tuple[Tensor]:
+        found = self.of_moved.mul_(moved).neg_()
         return (torch.ops.aten.threshold_backward(found, *self.sources, 0, grad_input=found),)

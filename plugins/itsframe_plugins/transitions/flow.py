@@ -26,8 +26,9 @@ class Flow(Drift):
     ) -> None:
         self.solver, self.substeps = options.solver, options.substeps
         self.moves = (moves / self.substeps).contiguous()
-        self.weights = tuple(field.parameters())
-        self.sources = (self.moves, *self.weights)
+        self.weights = field.hidden_weight, field.output_weight
+        self.biases = field.hidden_bias, field.output_bias
+        self.sources = (self.moves, *self.weights, *self.biases)
         (self.steps, self.batch, self.path), size = moves.shape, len(field.hidden_weight)
         # Each evaluation of the field is kept, if a gradient may be asked for.
         slots = self.steps * self.substeps * stages(self.solver) if torch.is_grad_enabled() else 1
@@ -42,8 +43,8 @@ class Flow(Drift):
         return _Follow.apply(self, state, *self.sources)
 
     def forward(self, ops: Ops) -> Move:
-        hidden_weight, output_weight = map(ops.detach, self.weights[::2])
-        hidden_bias, output_bias = (ops.detach(b.repeat(self.batch, 1)) for b in self.weights[1::2])
+        hidden_weight, output_weight = map(ops.detach, self.weights)
+        hidden_bias, output_bias = (ops.detach(b.repeat(self.batch, 1)) for b in self.biases)
         points, hiddens, matrices = map(ops.detach, (self.points, self.hidden, self.matrices))
         moves, zeros = map(ops.detach, (self.moves, torch.zeros_like(self.hidden[0])))
         evaluations = count()
@@ -61,9 +62,10 @@ class Flow(Drift):
                 return matrix * move
             return (move[:, None] @ matrix.reshape(self.batch, self.path, -1))[:, 0]
 
-        return lambda step, state: advance(
-            partial(slope, moves[step]), state, self.solver, self.substeps
-        )
+        def push(step: int, state: Array) -> None:
+            state[:] = advance(partial(slope, moves[step]), state, self.solver, self.substeps)
+
+        return push
 
     def backward(self, ops: Ops) -> Move:
         # The last two start as local slopes, and the loop turns them into gradients.
@@ -71,28 +73,34 @@ class Flow(Drift):
         self.of_outputs = torch.ops.aten.tanh_backward(
             self.moves[:, None, :, :, None], self._by_step(self.matrices)
         ).flatten(0, 1)
-        hidden_weight, output_weight = (ops.detach(w.T.contiguous()) for w in self.weights[::2])
+        hidden_weight, output_weight = (ops.detach(w.T.contiguous()) for w in self.weights)
         of_slopes, of_hiddens = map(ops.detach, (self.of_slopes, self.of_hidden))
         of_outputs, slots = ops.detach(self.of_outputs), reversed(range(len(self.points)))
 
-        def pull(of_slope: Array) -> Array:
+        def through_field(of_slope: Array) -> Array:
             slot = next(slots)
             of_slopes[slot], of_output, of_hidden = of_slope, of_outputs[slot], of_hiddens[slot]
             of_output *= of_slope[:, None]
             of_hidden *= of_output.reshape(self.batch, -1) @ output_weight
             return of_hidden @ hidden_weight
 
-        return lambda _, gradient: pull_back(pull, gradient, self.solver, self.substeps)
+        def pull(_: int, gradient: Array) -> None:
+            gradient[:] = pull_back(through_field, gradient, self.solver, self.substeps)
 
-    def gradients(self) -> tuple[Tensor | None, ...]:
-        found: list[Tensor | None] = [None]
+        return pull
+
+    def gradients(self, moved: Tensor | None = None) -> tuple[Tensor | None, ...]:
+        """It has no use for `moved`, as it keeps every point at which it took a slope."""
+        of_moves = None
         if self.moves.requires_grad:
             parts = self._by_step(self.matrices) * self._by_step(self.of_slopes)
-            found[0] = parts.sum(dim=(1, 4))
+            of_moves = parts.sum(dim=(1, 4))
+        of_weights, of_biases = [], []
         for inputs, of_outputs in (self.points, self.of_hidden), (self.hidden, self.of_outputs):
             rows = of_outputs.view(len(inputs) * self.batch, -1)
-            found += product(inputs.flatten(0, 1).T, rows), rows.sum(0)
-        return tuple(found)
+            of_weights.append(product(inputs.flatten(0, 1).T, rows))
+            of_biases.append(rows.sum(0))
+        return of_moves, *of_weights, *of_biases
 
     def _by_step(
         self, kept: Float[Tensor, "slots batch _"]
@@ -122,5 +130,5 @@ def _through(ops: Ops, move: Move, steps: range, first: Tensor) -> Tensor:
     moved = first.clone()
     array = ops.detach(moved)
     for step in steps:
-        array[:] = move(step, array)
+        move(step, array)
     return moved

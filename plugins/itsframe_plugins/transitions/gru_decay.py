@@ -6,7 +6,7 @@ from itsframe import Profile, Step, Timeline
 from itsframe_plugins.products import affine_map
 from itsframe_plugins.transitions import MaskedOptions
 from itsframe_plugins.transitions.drift import Fade
-from itsframe_plugins.transitions.gru_layer import GruLayer
+from itsframe_plugins.transitions.gru_layer import GruLayer, padding_in
 from itsframe_plugins.transitions.recurrent import Recurrent
 
 
@@ -29,9 +29,7 @@ class GruDecay(Recurrent):
         def fade(steps: slice) -> Fade:
             since = timeline.sampling.since[:, steps].transpose(0, 1)
             rates = affine_map(since.flatten(0, 1), self.rate.weight.T, self.rate.bias)
-            rates = rates.unflatten(0, since.shape[:2])
-            if timeline.may_be_padded:
-                rates = rates * timeline.active[:, steps].T[..., None]
-            return Fade(rates)
+            rates, padding = rates.unflatten(0, since.shape[:2]), padding_in(timeline, steps)
+            return Fade(rates if padding is None else rates.masked_fill(padding, 0))
 
         return self.gru.scan(features, self.extras(timeline), state, timeline, fade)

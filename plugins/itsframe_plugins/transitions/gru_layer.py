@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import final
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from itsframe import Timeline
@@ -56,8 +56,12 @@ class GruLayer(nn.Module):
         for start in range(0, features.shape[1], length):
             steps = slice(start, start + length)
             part, *extra_parts = (inputs[:, steps] for inputs in (features, *extras))
-            padding = ~timeline.active[:, steps].T[..., None] if timeline.may_be_padded else None
+            padding = padding_in(timeline, steps)
             drift = drift_in(steps) if drift_in else None
             sources = drift.sources if drift else ()
             state = GruSweep.apply(part, state, extra_parts, padding, drift, *weights, *sources)
         return state
+
+
+def padding_in(timeline: Timeline, steps: slice) -> Bool[Tensor, "steps batch 1"] | None:
+    return ~timeline.active[:, steps].T[..., None] if timeline.may_be_padded else None

@@ -54,7 +54,7 @@ class GruSweep(torch.autograd.Function):
                 for step in range(stretch.start, stretch.stop):
                     before, own = rows[step], all_gates[step]
                     if move:
-                        before[:] = move(step, before)
+                        move(step, before)
                     new, state_side = own[0], own[1:]
                     state_side += before @ from_state
                     ops.sigmoid_(own[1:3])
@@ -91,7 +91,7 @@ class GruSweep(torch.autograd.Function):
                     of_state *= own[step, 2]
                     of_state += (of_gates[1:] @ to_state).sum(0)
                     if pull:
-                        of_state[:] = pull(stretch.start + step, of_state)
+                        pull(stretch.start + step, of_state)
                 of_gates = slopes.reshape(4, -1, size)
                 of_input_side += all_inputs[stretch].reshape(len(own) * batch, -1).T @ of_gates
                 of_state_side += before.reshape(-1, size).T @ of_gates[1:]
@@ -105,7 +105,7 @@ class GruSweep(torch.autograd.Function):
             of_features.transpose(0, 1) if wants_features else None,
             *(of_first, None, None, None),
             *(of_input_weight[:-1], of_input_weight[-1], of_state_weight, of_inputs[-1, size:]),
-            *(drift.gradients() if drift else ()),
+            *(drift.gradients(states[:-1]) if drift else ()),
         )
 
 
