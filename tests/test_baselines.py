@@ -67,6 +67,18 @@ def test_attention_by_observation_equals_attention_by_cell(times):
     assert_same_with_gradients(model(batch), expected, list(model.parameters()))
 
 
+@pytest.mark.parametrize("times", ["grid", "observations"])
+@pytest.mark.parametrize("series_at_once", [1, 2])
+def test_attention_in_pieces_equals_attention_in_one(monkeypatch, times, series_at_once):
+    model = {"plugin": "mtan", "times": times, "grid": 4}
+    classifier, store = untrained(random_series(5), model=model, imputer={"heads": 2, "times": 6})
+    model, batch = classifier.model, Batch(store, torch.arange(5))
+    expected = model(batch)
+    cells = series_at_once * 4 * 2 * 6
+    monkeypatch.setattr("itsframe_plugins.imputers.time_attention.CPU_CELLS", cells)
+    assert_same_with_gradients(model(batch), expected, list(model.parameters()))
+
+
 def test_a_channel_far_from_every_query_gives_attention_no_slope():
     series = labelled([{"dense": (np.arange(50), np.arange(50)), "early": ([0, 1], [1, -1])}] * 2)
     classifier, store = untrained(series, model="mtan")

@@ -1,7 +1,8 @@
 """Multi-time attention, as products with no (queries, times, channels) array."""
 
 from functools import partial
-from typing import Any, final
+from itertools import repeat
+from typing import Any, TypeAlias, final
 
 import torch
 from jaxtyping import Float
@@ -17,6 +18,11 @@ from itsframe_plugins.products import affine_map
 LOWEST_POWER = -50 * LOG2_E
 FIRST_GAIN = 1.5
 SPARSE = 64  # (time, channel) cells for each observation
+CPU_CELLS = 2**19  # of the weights that are worked out at once, to stay in the processor's cache
+
+Keys: TypeAlias = Float[Tensor, "batch times width"]
+Probes: TypeAlias = Float[Tensor, "#batch width heads_queries"]
+"""Each head's queries in turn. A product with a key is a score in base 2."""
 
 
 @final
@@ -38,25 +44,20 @@ class TimeAttention(Imputer):
 
     def forward(self, batch: Batch, times: Tensor) -> Tensor:
         observed = self.schedule(batch)
-        weights = _Weights.apply(self._scores(self._embed(observed.time), times))
-        sums, masses = (_by_observation if self.is_sparse else _by_cell)(weights, observed)
+        keys, probes = self._embed(observed.time), self._probes(times)
+        sums, masses = (_by_observation if self.is_sparse else _by_cell)(keys, probes, observed)
         # Attention over a channel's mask is 1, or 0 if it is empty.
         present = masses.detach().sign()
         attended = torch.cat([sums / (masses + (1 - present)), present], dim=2)
         return self.output(attended.unflatten(1, (self.heads, -1)).transpose(1, 2).flatten(2))
 
-    def _scores(
-        self, keys: Float[Tensor, "batch times width"], times: Float[Tensor, "batch queries"]
-    ) -> Float[Tensor, "batch times heads_queries"]:
-        """In base 2. The queries take both projections, as on a grid they are the same for all."""
+    def _probes(self, times: Float[Tensor, "batch queries"]) -> Probes:
+        """The queries take both projections, as on a grid they are the same for all series."""
         is_shared = times.stride(0) == 0
         queries = self._embed(times[:1] if is_shared else times) @ self.query
         by_head = (part.unflatten(-1, (self.heads, -1)) for part in (self.key, queries))
         scale = LOG2_E * (len(self.key) / self.heads) ** -0.5
-        probes = scale * torch.einsum("whd,bqhd->bwhq", *by_head).flatten(2)
-        if not is_shared:
-            return torch.bmm(keys, probes)
-        return affine_map(keys.flatten(0, 1), probes[0]).unflatten(0, keys.shape[:2])
+        return scale * torch.einsum("whd,bqhd->bwhq", *by_head).flatten(2)
 
     def _embed(self, times: Float[Tensor, "batch times"]) -> Float[Tensor, "batch times width"]:
         """The first feature is linear in time, and the rest are periodic."""
@@ -84,16 +85,25 @@ class _Weights(torch.autograd.Function):
         return torch.addcmul(slopes.new_zeros(()), slopes, gradient, value=1 / LOG2_E, out=slopes)
 
 
-def _by_cell(weights: Float[Tensor, "batch times queries"], observed: Timeline) -> list[Tensor]:
+def _weights(keys: Keys, probes: Probes) -> Float[Tensor, "batch times heads_queries"]:
+    if len(probes) > 1:
+        return _Weights.apply(torch.bmm(keys, probes))
+    return _Weights.apply(affine_map(keys.flatten(0, 1), probes[0]).unflatten(0, keys.shape[:2]))
+
+
+def _by_cell(keys: Keys, probes: Probes, observed: Timeline) -> list[Tensor]:
     """Each channel's weighted sum of its values, and of its mask."""
-    return list((observed.table(_values_and_mask).mT @ weights).mT.chunk(2, dim=2))
+    cells = observed.table(_values_and_mask).mT
+    series = max(CPU_CELLS // (keys.shape[1] * probes.shape[2]), 1) if keys.is_cpu else len(keys)
+    own_probes = probes.split(series) if len(probes) > 1 else repeat(probes)
+    parts = zip(cells.split(series), keys.split(series), own_probes, strict=False)
+    sums = torch.cat([some @ _weights(*pair) for some, *pair in parts])
+    return list(sums.mT.chunk(2, dim=2))
 
 
-def _by_observation(
-    weights: Float[Tensor, "batch times queries"], observed: Timeline
-) -> list[Tensor]:
+def _by_observation(keys: Keys, probes: Probes, observed: Timeline) -> list[Tensor]:
     """The same, at no cost for the empty cells."""
-    batch, rows = observed.batch, weights.flatten(0, 1)
+    batch, rows = observed.batch, _weights(keys, probes).flatten(0, 1)
     segment, seen = batch.once(Batch.flat)
     row, counts = observed.steps_of(seen), batch.count().flatten()
     cell = segment * rows.shape[0] + row
