@@ -112,13 +112,16 @@ def test_kernel_sums_that_skip_far_observations_equal_the_formula(kernel, order)
 
 
 def test_a_block_of_queries_reads_few_of_a_long_series_observations():
-    batch = whole_batch(labelled([{"x": (range(1001), range(1001))}] * 2))
-    blocks = _nearby(batch, torch.linspace(0, 1, 1001).expand(2, -1), torch.tensor([0.0055]))
+    batch = whole_batch(labelled([{"x": (range(1001), range(1001)), "rare": ([500], [1])}] * 2))
+    blocks = _nearby(batch, torch.linspace(0, 1, 1001).expand(2, -1), torch.full((2,), 0.0055))
     assert blocks.counts.max() <= BLOCK + 2 * 7
 
 
-@pytest.mark.parametrize("layout", [torch.clone, lambda w: w.T.clone().T, lambda w: w[:, 3:]])
-def test_a_large_affine_map_and_its_tanh_equal_torchs(layout):
+@pytest.mark.parametrize("layout", [torch.clone, lambda w: w.T.contiguous().T, lambda w: w[:, 3:]])
+def test_a_large_affine_map_and_its_tanh_equal_torchs(layout, monkeypatch):
+    monkeypatch.setattr(
+        "itsframe_plugins.products.HAS_ONEDNN", torch.backends.mkldnn.is_available()
+    )
     rows, weight = torch.randn(300, 130, requires_grad=True), torch.randn(130, 140) / 10
     weight = layout(weight).requires_grad_()
     bias = torch.randn(weight.shape[1], requires_grad=True)

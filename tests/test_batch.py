@@ -64,6 +64,14 @@ def test_windows(seed):
 
 
 @given(seeds)
+def test_each_channel_may_have_its_own_window(seed):
+    batch = awkward_batch(seed)
+    start = random_times(batch, seed, batch.channels)
+    expected = [batch.count(own, 0.9)[:, column] for column, own in enumerate(start.T)]
+    assert batch.count(start, 0.9).equal(torch.stack(expected, dim=1))
+
+
+@given(seeds)
 def test_a_timeline_knows_how_each_channel_was_sampled(seed):
     batch = awkward_batch(seed)
     ends = random_times(batch, seed, 4).sort().values

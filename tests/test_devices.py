@@ -1,7 +1,10 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd.graph import _engine_run_backward
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
@@ -14,6 +17,7 @@ from itsframe.config import resolve
 from itsframe.harness.fitting import fit_components
 from itsframe.training.loop import Stepper
 from itsframe.training.runtime import choose_device
+from itsframe_plugins.transitions.drift import Fade
 from itsframe_plugins.transitions.gru import Gru
 
 ACCELERATORS = [
@@ -110,7 +114,13 @@ def waits_in_a_step(**settings):
     step(first)
     for table in store.sizes.values():
         table.on_host = True
-    with Waits() as waits:
+    waits = Waits()
+
+    def run_backward(*args, **kwargs):
+        with waits:  # again, as torch sets a mode aside for the whole of a call that it sees
+            return _engine_run_backward(*args, **kwargs)
+
+    with waits, patch("torch.autograd._engine_run_backward", run_backward):
         step(second)
     return waits.found
 
@@ -122,6 +132,11 @@ def test_a_training_step_never_waits_for_the_device(settings, without_numpy):
 
 def test_a_wait_is_noticed():
     assert "__int__" in waits_in_a_step(receptor="cde")
+
+
+def test_a_wait_in_a_backward_pass_is_noticed(monkeypatch, without_numpy):
+    monkeypatch.setattr(Fade, "gradients", lambda _, moved: (moved * moved.max().item(),))
+    assert waits_in_a_step(model="gru_d") == ["item"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 from helpers import assert_same_with_gradients, labelled, random_channels, untrained
 from itsframe import Batch, Schedule, Transition
@@ -99,6 +100,15 @@ def test_autograd_sees_all_that_a_scan_keeps(transition):
         lambda t: seen.add(t.data_ptr()) or t, lambda t: t
     ):
         drift = read().grad_fn.drift
-    assert {part.data_ptr() for part in drift.history} <= seen
-    largest = max(part.numel() for part in vars(drift).values() if torch.is_tensor(part))
-    assert largest == max(part.numel() for part in drift.history)
+    kept = {part.data_ptr() for part in tree_leaves(vars(drift)) if torch.is_tensor(part)}
+    assert len(kept) > 1
+    assert kept <= seen
+
+
+@pytest.mark.parametrize("transition", ["ode_gru", "cde"])
+def test_a_field_that_changes_before_its_backward_pass_is_refused(transition):
+    state = swept(transition)[0]()
+    with torch.no_grad():
+        state.grad_fn.drift.weights[0].mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        state.sum().backward()

@@ -19,7 +19,7 @@ CHUNK_BYTES = 2**22
 CHUNK_SERIES = 256
 
 Result = TypeVar("Result")
-Edge = Float[Tensor, " batch"] | float
+Edge = Float[Tensor, " batch"] | Float[Tensor, "batch channels"] | float
 
 
 class Neighbour(NamedTuple):
@@ -242,9 +242,13 @@ class Batch:
         return index.diff().float(), self.store.running_sums.take(index).diff() * SUM_UNIT
 
     def _window(self, start: Edge, end: Edge) -> tuple[Tensor, Tensor]:
-        zero = torch.zeros(len(self), device=self.device)
-        edges = torch.stack([zero + start - self.TOLERANCE, zero + end + self.TOLERANCE], dim=1)
-        low, high = self._rank(edges[:, None], self._frame[0]).unbind(-1)
+        zero = torch.zeros(len(self), 1, device=self.device)
+        first, last = (
+            zero + (edge[:, None] if isinstance(edge, Tensor) and edge.ndim == 1 else edge)
+            for edge in (start, end)
+        )
+        edges = torch.broadcast_tensors(first - self.TOLERANCE, last + self.TOLERANCE)
+        low, high = self._rank(torch.stack(edges, dim=2), self._frame[0]).unbind(-1)
         return low, (high - low).clamp(min=0)
 
 

@@ -40,7 +40,9 @@ class Stepper:
             self.optimiser.step(torch.stack(list(terms.values())).sum())
             for component in self._components:
                 component.end_step()
-            yield {name: term.detach() for name, term in terms.items()}
+            # Under the same name, so that the graph is freed before the next forward pass.
+            terms = {name: term.detach() for name, term in terms.items()}
+            yield terms
 
 
 def train(

@@ -70,17 +70,16 @@ def kernel_sums(
 def _nearby(
     batch: Batch, times: Float[Tensor, "batch queries"], reach: Float[Tensor, " channels"]
 ) -> Blocks:
-    """A row for each block of a series' queries. It ends `reach` past their outer neighbours."""
+    """A row for each block of queries. A channel's part ends `reach` past their neighbours."""
     count = math.ceil(times.shape[1] / BLOCK)
     times = nn.functional.pad(times, (0, count * BLOCK - times.shape[1]), mode="replicate")
     times, rows = torch.cat(times.split(BLOCK, dim=1)), batch.repeat(count)
     ends = torch.stack(times.aminmax(dim=1), dim=1)
     before, after = (
-        (side.distance + reach[:, None]).where(side.exists, 0).amax(dim=1)
-        for side in rows.neighbours(ends)
+        (side.distance + reach[:, None]).where(side.exists, 0) for side in rows.neighbours(ends)
     )
-    window = (ends - before)[:, 0].clamp(0, 1), (ends + after)[:, 1].clamp(0, 1)
-    segment, seen = rows.flat(*window)
+    start, end = ends[:, :1] - before[..., 0], ends[:, 1:] + after[..., 1]
+    segment, seen = rows.flat(start.clamp(0, 1), end.clamp(0, 1))
     counts = segment.bincount(minlength=len(rows) * batch.channels).view(len(rows), -1)
     return Blocks(times, counts, segment, seen.time, seen.value)
 

@@ -79,7 +79,7 @@ class _Weights(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        """The divisor leaves no slope in the shift."""
+        """The divisor leaves no slope in the shift. The floor is taken to stand still."""
         (weights,) = context.saved_tensors
         slopes = torch.threshold(weights, 1.001 * 2**LOWEST_POWER, 0)
         return torch.addcmul(slopes.new_zeros(()), slopes, gradient, value=1 / LOG2_E, out=slopes)

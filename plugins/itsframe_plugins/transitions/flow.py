@@ -114,13 +114,13 @@ class _Follow(torch.autograd.Function):
         with operations(state) as ops:
             state = _through(ops, flow.forward(ops), range(flow.steps), state)
         context.drift = flow
-        context.save_for_backward(*flow.history)
+        context.save_for_backward(*flow.history, *flow.sources)
         return state
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        flow = context.drift
+        flow, _ = context.drift, context.saved_tensors  # which raises if any has changed
         with operations(gradient) as ops:
             gradient = _through(ops, flow.backward(ops), range(flow.steps)[::-1], gradient)
         return None, gradient, *flow.gradients()

@@ -16,6 +16,7 @@ from itsframe_plugins.numpy_ops import Array, Ops, operations
 from itsframe_plugins.transitions.drift import Drift
 
 STRETCH_CELLS = 2**15  # of states; with their gates, so many stay in a CPU's cache
+GPU_STRETCH = 64  # steps; a product over them copies the input weights for each
 
 
 @final
@@ -61,7 +62,7 @@ class GruSweep(torch.autograd.Function):
                     new += own[1] * own[3]
                     ops.lerp(ops.tanh(new, out=new), before, own[2], out=rows[step + 1])
 
-        context.drift, history = drift, drift.history if drift else ()
+        context.drift, history = drift, (*drift.history, *drift.sources) if drift else ()
         context.save_for_backward(inputs, gates, states, weights[0][:count], state_weight, *history)
         return states[-1].clone()
 
@@ -132,7 +133,7 @@ def _slopes(ops: Ops, gates: Array, before: Array, *, out: Array) -> Array:
 
 def _stretches(gates: Float[Tensor, "steps 4 batch size"]) -> list[slice]:
     steps, _, batch, size = gates.shape
-    length = max(STRETCH_CELLS // (batch * size), 1) if gates.is_cpu else steps
+    length = max(STRETCH_CELLS // (batch * size), 1) if gates.is_cpu else GPU_STRETCH
     return [slice(first, min(first + length, steps)) for first in range(0, steps, length)]
 
 
