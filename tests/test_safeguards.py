@@ -117,6 +117,10 @@ def test_the_commonest_channels_are_kept():
     [
         ({"receptor": {"points": 1000, "hidden": 8192}}, r"1\.8 for the weights"),
         ({"model": {"plugin": "ipn", "grid": 20_000}}, r"[1-9]\.\d for a batch"),
+        (
+            {"model": {"plugin": "ipn", "grid": 20_000}, "truncation": 10_000},
+            r"[1-9]\.\d for a batch",
+        ),
     ],
 )
 def test_a_run_that_cannot_fit_is_refused_with_what_would_help(monkeypatch, settings, cause):

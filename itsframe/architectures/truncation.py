@@ -74,6 +74,12 @@ class Truncation(nn.Module):
                 terms.append(_loss(sweep, live, start))
             yield {"classification": torch.stack(terms).mean()}
 
+    def longest_pass(self, sweep: Recurrence) -> Any:
+        """Through as many steps as one gradient spans at this reach, to measure what is kept."""
+        reach = int(self.reach)
+        steps = reach + (math.ceil(reach / self.stride) - 1) * self.stride
+        return sweep.advance(sweep.initial(), 0, min(steps, sweep.timeline.time.shape[1]))
+
     def _stretches(self, sweep: Recurrence) -> list[tuple[int, int]]:
         steps = sweep.timeline.time.shape[1]
         return list(pairwise([*range(0, steps, self.stride), steps]))

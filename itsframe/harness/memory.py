@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from itsframe.architectures.sweep import Sweep
 from itsframe.config import Config
 from itsframe.data.profile import Profile
 from itsframe.errors import UsageError
@@ -56,7 +57,9 @@ def check_training(classifier: Classifier, training: Store, validation: Store | 
         return tensor
 
     with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        model(next(Batch.split(training.part(slice(1)), 1)))
+        model(one := next(Batch.split(training.part(slice(1)), 1)))
+        if isinstance(model, Sweep) and model.truncation:  # whose predictions keep nothing
+            model.truncation.longest_pass(model.recurrence(one))
     tables = 0
     for store in filter(None, [training, validation]):
         room = store.free_table_bytes
