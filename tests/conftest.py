@@ -3,6 +3,7 @@ import shlex
 import socket
 from pathlib import Path
 
+import jaxtyping
 import pytest
 import torch
 from hypothesis import settings
@@ -58,7 +59,13 @@ def without_numpy(monkeypatch):
 
 
 @pytest.fixture
-def real_data(monkeypatch, tmp_path_factory):
+def unchecked_shapes(monkeypatch):
+    """Checking annotated shapes at every call takes about half of a long run's time."""
+    monkeypatch.setattr(jaxtyping.config, "jaxtyping_disable", True)
+
+
+@pytest.fixture
+def real_data(monkeypatch, tmp_path_factory, unchecked_shapes):
     if not REAL_DATA:
         pytest.skip("ITSFRAME_DATA is not set")
     monkeypatch.setenv("ITSFRAME_DATA", str(REAL_DATA))

@@ -8,6 +8,8 @@ from helpers import quick
 from itsframe.authoring.subjects import CHECKED
 from itsframe.registry import installed
 
+# As in a plugin author's tests, only the contract's own rules look at shapes.
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
 BUILT_INS = [(k, name) for k in CHECKED if k != "dataset" for name in installed().names(k)]
 
 

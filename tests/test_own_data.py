@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow.csv import write_csv
 
 import itsframe
 from helpers import QUICK, same_weights
@@ -218,8 +220,9 @@ def test_physionet_as_a_long_csv_gives_the_built_in_data_sets_model(real_data):
         "hours": flat.time,
         "channel": np.array(flat.channels)[flat.channel],
     }
-    blank = pd.DataFrame({"id": series.ids})  # a few stays have no observations
-    pd.concat([blank, pd.DataFrame(rows | {"value": flat.value})]).to_csv("long.csv", index=False)
+    blank = pa.table({"id": series.ids})  # a few stays have no observations
+    both = [blank, pa.table(rows | {"value": flat.value})]
+    write_csv(pa.concat_tables(both, promote_options="default"), "long.csv")
     part = np.where(series.notes["set"] == "a", "train", "test")
     pd.DataFrame({"id": series.ids, "label": series.labels, "split": part, **series.static}).to_csv(
         "labels.csv", index=False

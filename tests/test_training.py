@@ -186,7 +186,7 @@ def test_dependent_series_widen_the_interval():
     )
 
 
-def test_cat_learns_to_find_a_short_signal():
+def test_cat_learns_to_find_a_short_signal(unchecked_shapes):
     data = {"signal_width": 0.06}
     cat = run(dataset=data, epochs=45, batch_size=96, learning_rate=3e-3)
     assert cat.result["metrics"]["test"]["accuracy"] > 0.9
