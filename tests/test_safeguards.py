@@ -1,9 +1,13 @@
 """Leaks, the cap on channels, and memory."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
 import itsframe
+from helpers import random_series, untrained
 from itsframe import UsageError
 from itsframe.harness.screening import Cases, explained
 from tables import train, ward
@@ -127,6 +131,14 @@ def test_a_run_that_cannot_fit_is_refused_with_what_would_help(monkeypatch, sett
     monkeypatch.setattr("itsframe.harness.memory.available", lambda device: 10**9)
     with pytest.raises(UsageError, match=rf"{cause}.*1\.0 GB is free\. Lower --max-channels"):
         train(**settings)
+
+
+def test_the_estimate_does_not_keep_the_model_alive():
+    classifier, store = untrained(random_series(8))
+    weights = [weakref.ref(weight) for weight in classifier.model.parameters()]
+    del classifier, store
+    gc.collect()
+    assert {weight() for weight in weights} == {None}
 
 
 def test_one_long_series_does_not_inflate_the_rest():

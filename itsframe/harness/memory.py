@@ -54,7 +54,7 @@ def check_training(classifier: Classifier, training: Store, validation: Store | 
     def note(tensor: Tensor) -> Tensor:
         if (address := tensor.untyped_storage().data_ptr()) not in weights:
             kept[address] = tensor.nbytes
-        return tensor
+        return tensor.detach()  # an output that held its own graph would never be freed
 
     with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         model(one := next(Batch.split(training.part(slice(1)), 1)))
