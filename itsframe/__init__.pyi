@@ -44,6 +44,7 @@ from .nn.interfaces import Transition as Transition
 from .nn.model import Model as Model
 from .nn.model import Parts as Parts
 from .nn.model import Segments as Segments
+from .nn.observations import Observations as Observations
 from .nn.store import Store as Store
 from .nn.timeline import Sampling as Sampling
 from .nn.timeline import Schedule as Schedule

@@ -155,6 +155,7 @@ def test_the_paths_that_spare_a_wait_give_the_same_losses(settings):
 @pytest.mark.parametrize("settings", UNWAITING, ids=str)
 def test_cuda_itself_reports_no_wait(settings):
     classifier, store = untrained(random_series(12), torch.device("cuda"), **settings)
+    classifier.model.replayable = False  # a step that is recorded cannot wait
     stepper = Stepper(classifier.model.train(), classifier.config.settings, len(store))
     first, second = Batch.split(store, 6, shuffle=True)
     list(stepper(first))

@@ -135,7 +135,8 @@ def test_the_optimiser_equals_torchs_adam_and_averages_its_weights():
     optimiser = Optimiser([ours, idle], Settings(learning_rate=0.1, weight_decay=0.01), 1)
     adam, average = torch.optim.Adam([theirs], 0.1, weight_decay=0.01), theirs.detach().clone()
     for step in range(1, 30):
-        optimiser.step((ours - 0.3).pow(4).sum())
+        optimiser.descend((ours - 0.3).pow(4).sum())
+        optimiser.end_step()
         adam.zero_grad()
         (theirs - 0.3).pow(4).sum().backward()
         adam.step()
@@ -241,7 +242,7 @@ def test_a_weight_that_joins_late_takes_adams_first_step():
     early, late = torch.zeros(1, requires_grad=True), torch.zeros(1, requires_grad=True)
     optimiser = Optimiser([early, late], Settings(learning_rate=0.1), 1)
     for weight in [early] * 50 + [late]:
-        optimiser.step(weight.sum())
+        optimiser.descend(weight.sum())
     assert late.item() == pytest.approx(-0.1)
 
 

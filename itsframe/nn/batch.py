@@ -63,7 +63,7 @@ class Batch:
 
     def repeat(self, times: int) -> "Batch":
         host_rows = None if self._host_rows is None else self._host_rows.repeat(times)
-        return Batch(self.store, self.rows.repeat(times), host_rows)
+        return type(self)(self.store, self.rows.repeat(times), host_rows)
 
     def of_channel(self, channel: int) -> "Batch":
         """For look-ups in that channel alone, and not for tables."""
@@ -174,12 +174,13 @@ class Batch:
         is_whole = not any(map(torch.is_tensor, (start, end))) and (start, end) == (0, 1)
         segments, length = count.shape[0], None
         if self._host_rows is not None and (is_whole or spare):
-            length = int(self.sizes(_lengths).sum())
+            length = self._total(_lengths, spare=spare)
+        if length is not None:
             low, count = pad(low, (0, 1)), torch.cat([count, length - count.sum(0, keepdim=True)])
         segment = torch.repeat_interleave(count, output_size=length)
         index = (low - count.cumsum(0) + count)[segment]
         index += torch.arange(segment.shape[0], device=self.device)
-        series = (segment // self.channels).clamp_(max=len(self) - 1)
+        series = (segment // self.channels).clamp(max=len(self) - 1)
         return segment, Observations(self.store, self.rows, index, segment < segments, series)
 
     def sizes(self, compute: Callable[["Batch"], Tensor]) -> Int64[Tensor, " batch"]:
@@ -213,6 +214,14 @@ class Batch:
         if compute not in self.store.tables:
             self.store.tables[compute] = _tabulate(self.store, compute)
         return self.store.tables[compute]
+
+    def _most(self, compute: Callable[["Batch"], Tensor]) -> int:
+        """At least the greatest of the `sizes`."""
+        return int(self.sizes(compute).max())
+
+    def _total(self, compute: Callable[["Batch"], Tensor], *, spare: bool) -> int | None:
+        """The sum of the `sizes`, or with `spare` at least that. None leaves it to the device."""
+        return int(self.sizes(compute).sum())
 
     @cached_property
     def _frame(self) -> tuple[Tensor, ...]:

@@ -14,7 +14,7 @@ from itsframe.errors import UsageError
 from itsframe.lengths import LEAST_WIDTH, Length, RealWidth
 from itsframe.nn.batch import Batch
 from itsframe.nn.component import Component, Losses
-from itsframe.records import Kind
+from itsframe.records import SLOTS, Kind
 
 ATTRIBUTES = {"imputer": ["size"], "transition": ["size"], "receptor": ["size", "width"]}
 
@@ -24,6 +24,11 @@ class Parts:
 
     def __init__(self, config: Config, profile: Profile) -> None:
         self.settings, self._choices, self._profile = config.settings, config.choices, profile
+
+    def all_have(self, trait: str) -> bool:
+        """Whether the model and the plugin in each of its slots do."""
+        own = (choice for kind, choice in self._choices.items() if kind in ("model", *SLOTS))
+        return all(trait in choice.record.traits for choice in own)
 
     def build(self, kind: Kind, *arguments: Any) -> Any:
         choice = self._choices[kind]
@@ -66,6 +71,8 @@ class Model(Component, ABC):
 
     def __init__(self, options: Any, profile: Profile, parts: Parts) -> None:
         super().__init__(options, profile)
+        # Truncation takes more steps for a longer batch, and may change its reach each epoch.
+        self.replayable = parts.all_have("replayable") and not parts.settings.truncation
 
     @abstractmethod
     def forward(self, batch: Batch) -> Float[Tensor, "batch classes"]:

@@ -138,7 +138,7 @@ class Schedule:
     def __call__(self, batch: Batch) -> Timeline:
         if not self.at_observations:
             return Timeline(batch, self.times(batch), self)
-        steps = int(batch.sizes(self._steps).max())
+        steps = batch._most(self._steps)
         return Timeline(batch, batch.table(self.times)[:, :steps], self)
 
     def _steps(self, batch: Batch) -> Tensor:

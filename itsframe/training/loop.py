@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import torch
 
 from itsframe.errors import TrainingError
 from itsframe.nn.batch import Batch
-from itsframe.nn.component import Losses, components
+from itsframe.nn.component import Component, Losses, components
 from itsframe.nn.model import Model
 from itsframe.nn.store import Store
 from itsframe.settings import Settings
@@ -19,6 +20,7 @@ from itsframe.training.checkpoint import Checkpoint, EpochRecord, History
 from itsframe.training.decision import Decision
 from itsframe.training.optimiser import Optimiser
 from itsframe.training.prediction import logits
+from itsframe.training.replay import Replay
 from itsframe.training.stopping import Stopping
 
 STEPS_BETWEEN_CHECKS = 256
@@ -28,21 +30,31 @@ class Stepper:
     """Takes all the optimiser steps that a batch gives."""
 
     def __init__(self, model: Model, settings: Settings, series: int) -> None:
-        self._model, self._components = model, components(model)
+        self._components = components(model)
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.optimiser = Optimiser(weights, settings, math.ceil(series / settings.batch_size))
+        descend = partial(_updates, model, self._components, self.optimiser)
+        self.updates = Replay(descend) if model.replayable and weights[0].is_cuda else descend
 
     def __call__(self, batch: Batch) -> Iterator[Losses]:
-        for terms in self._model.losses(batch):
-            for component in self._components:
-                for name, term in component.extra_losses(batch).items():
-                    terms[name] = terms[name] + term if name in terms else term
-            self.optimiser.step(torch.stack(list(terms.values())).sum())
+        for terms in self.updates(batch):
+            self.optimiser.end_step()
             for component in self._components:
                 component.end_step()
-            # Under the same name, so that the graph is freed before the next forward pass.
-            terms = {name: term.detach() for name, term in terms.items()}
             yield terms
+
+
+def _updates(
+    model: Model, parts: list[Component], optimiser: Optimiser, batch: Batch
+) -> Iterator[Losses]:
+    for terms in model.losses(batch):
+        for part in parts:
+            for name, term in part.extra_losses(batch).items():
+                terms[name] = terms[name] + term if name in terms else term
+        optimiser.descend(torch.stack(list(terms.values())).sum())
+        # Under the same name, so that the graph is freed before the next forward pass.
+        terms = {name: term.detach() for name, term in terms.items()}
+        yield terms
 
 
 def train(

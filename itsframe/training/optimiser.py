@@ -27,11 +27,11 @@ class Optimiser:
         self._horizon = max(settings.averaging * epoch_steps, 1)
         self.steps = 0
 
-    def step(self, loss: Tensor) -> None:
+    def descend(self, loss: Tensor) -> None:
+        """The part of a step that keeps all its state on the device, and so can be replayed."""
         for weight in self._weights:
             weight.grad = None
         loss.backward()
-        self.steps += 1
         self._counts += 1
         live = []
         for weight, (mean, square, count) in zip(self._weights, self._adam_state, strict=True):
@@ -51,8 +51,12 @@ class Optimiser:
                 amsgrad=False,
                 maximize=False,
             )
-            # A short memory at first lets the average forget the random initial weights.
-            share = 1 / min(1 + self.steps / 4, self._horizon)
+
+    def end_step(self) -> None:
+        self.steps += 1
+        # A short memory at first lets the average forget the random initial weights.
+        share = 1 / min(1 + self.steps / 4, self._horizon)
+        with torch.no_grad():
             torch._foreach_lerp_(self._average, self._weights, share)
 
     def tensors(self) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """The built-in components. They register as any other package's do."""
 
+from dataclasses import replace
+
 from itsframe import Record, hookimpl
 from itsframe_plugins import (
     datasets,
@@ -17,16 +19,13 @@ from itsframe_plugins import (
 
 @hookimpl
 def itsframe_records() -> list[Record]:
-    kinds = (
-        models,
-        receptors,
-        transitions,
-        policies,
-        discriminators,
-        imputers,
-        datasets,
-        readers,
-        loggers,
-        methods,
-    )
-    return [record for kind in kinds for record in kind.RECORDS]
+    trained = models, receptors, transitions, policies, discriminators, imputers
+    return [
+        *(_replayable(record) for kind in trained for record in kind.RECORDS),
+        *(record for kind in (datasets, readers, loggers, methods) for record in kind.RECORDS),
+    ]
+
+
+def _replayable(record: Record) -> Record:
+    """No built-in training step depends on a Python value that changes, or on the host's dice."""
+    return replace(record, traits={*record.traits, "replayable"})

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from itsframe import Batch, Imputer, Losses, Profile
 from itsframe_plugins.imputers import InterpNetOptions
-from itsframe_plugins.imputers.kernel_sums import FAR, kernel_sums
+from itsframe_plugins.imputers.kernel_sums import FAR, all_seen, kernel_sums
 
 SHARPNESS = 10.0
 SCORED = 32  # held-out observations a series that the loss samples, so that its cost stays linear
@@ -41,8 +41,8 @@ class InterpNet(Imputer):
     def hold_out(
         self, batch: Batch
     ) -> tuple[Bool[Tensor, " seen"], Int64[Tensor, "batch scored"], Bool[Tensor, "batch 1"]]:
-        """A mask over `batch.flat()`, some of its places counted from 1, and who has any."""
-        _, seen = batch.once(Batch.flat)
+        """A mask over `all_seen`, some of its places counted from 1, and who has any."""
+        _, seen = batch.once(all_seen)
         held_out = torch.rand_like(seen.time) < self.options.held_out
         running = _from_one(held_out).cumsum(0)
         before = running[_from_one(batch.count().sum(dim=1)).cumsum(0), None]
@@ -55,7 +55,7 @@ class InterpNet(Imputer):
         self, batch: Batch, held_out: Bool[Tensor, " seen"], picks: Int64[Tensor, "batch scored"]
     ) -> Float[Tensor, "batch scored"]:
         """How far off the picked observations are when predicted without the held-out ones."""
-        segment, seen = batch.once(Batch.flat)
+        segment, seen = batch.once(all_seen)
         time, value, channel = (
             _from_one(column)[picks] for column in (seen.time, seen.value, segment % batch.channels)
         )

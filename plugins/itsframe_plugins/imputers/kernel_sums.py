@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Bool, Float, Int64
 from torch import Tensor, nn
 
-from itsframe import Batch
+from itsframe import Batch, Observations
 from itsframe_plugins.layers import LOG2_E
 
 FAR = 1e6  # the squared distance of an observation that is absent
@@ -32,6 +32,10 @@ class Blocks(NamedTuple):
     value: Float[Tensor, " seen"]
 
 
+def all_seen(batch: Batch) -> tuple[Int64[Tensor, " seen"], Observations]:
+    return batch.flat(spare=True)
+
+
 def kernel_sums(
     batch: Batch,
     times: Float[Tensor, "batch queries"],
@@ -44,7 +48,7 @@ def kernel_sums(
     """The sums of the weights and of the weighted values, and the least squared distance.
 
     A weight is exp(-factor * rate * (squared distance - the least)), so no sum underflows.
-    `absent` marks those of `batch.flat()` to leave out.
+    `absent` marks those of `all_seen` to leave out.
     """
     moved = [(rate, "excess"), (times[..., None], "offset")] if torch.is_grad_enabled() else []
     moved = [(source, name) for source, name in moved if source.requires_grad]
@@ -53,7 +57,7 @@ def kernel_sums(
         if absent is None and times.is_cpu and times.shape[1] >= FEWEST_BLOCKS * BLOCK:
             blocks = _nearby(batch, times, (NEGLIGIBLE / min(factors) / rate).sqrt())
         else:
-            segment, seen = batch.once(Batch.flat)
+            segment, seen = batch.once(all_seen)
             blocks = Blocks(times, batch.count(), segment, seen.time, seen.value)
         found = _add_up(blocks, rate, factors, absent, [name for _, name in moved])
     by_block = (part.unflatten(-2, (-1, len(batch), batch.channels)) for part in found)
@@ -93,9 +97,10 @@ def _add_up(
 ) -> tuple[Float[Tensor, "_ factors 2 segments queries"], Float[Tensor, "segments queries"]]:
     """The sums, and then the same with each weight times its excess or offset."""
     times, counts, segment, time, value = blocks
-    channels, counts = counts.shape[1], counts.flatten()
+    channels, counts = counts.shape[1], nn.functional.pad(counts.flatten(), (0, 1))  # the spare
     shape, starts = (counts.shape[0], times.shape[1]), counts.cumsum(0) - counts
-    series, rates = segment // channels, rate[segment % channels, None]
+    series = (segment // channels).clamp(max=times.shape[0] - 1)
+    rates = rate[segment % channels, None]
     # Each piece adds to every segment's sums, so it should be no smaller than they are.
     size = max((CPU_CELLS if times.is_cpu else GPU_CELLS) // shape[1], 2 * shape[0])
 
@@ -128,4 +133,4 @@ def _add_up(
                     target += nn.functional.embedding_bag(
                         rows, table, bags, mode="sum", per_sample_weights=values
                     )
-    return sums, nearest
+    return sums[..., :-1, :], nearest[:-1]
