@@ -102,8 +102,9 @@ def parse_dates(column: Column, chosen: str | None, usual: str | None) -> Parsed
 
 def civil_days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Floats:
     """Days since 1970, or NaN if there is no such date."""
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    first, following = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64)
+    starts = np.stack([months, months + 1]).astype("datetime64[M]")
+    first, following = starts.astype("datetime64[D]").astype(np.int64)
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(real, first + day - 1, np.nan)
 
