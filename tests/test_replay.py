@@ -6,6 +6,8 @@ from helpers import CPU, NEURAL, random_series, untrained
 from itsframe import Batch, Schedule
 from itsframe.nn.stand_in import StandIn
 from itsframe.training.loop import Stepper
+from itsframe_plugins.imputers import time_attention
+from itsframe_plugins.policies.reinforce import Reinforce
 
 CUDA = torch.device("cuda")
 on_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda device")
@@ -35,6 +37,24 @@ def trained(device, settings, epochs=1, given=lambda batch: batch, replay=True):
 def test_a_stand_in_gives_its_batchs_losses(settings):
     padded, plain = trained(CPU, settings, given=StandIn.of), trained(CPU, settings)
     torch.testing.assert_close(padded[0], plain[0], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("device", [CPU, pytest.param(CUDA, marks=on_cuda)], ids=str)
+def test_sparse_attention_is_padded_and_replayed(device, monkeypatch):
+    plain = trained(device, {"model": "mtan"}, epochs=4, replay=False)[0]
+    monkeypatch.setattr(time_attention, "SPARSE", 0)
+    padded, _, stepper = trained(device, {"model": "mtan"}, epochs=4, given=StandIn.of)
+    torch.testing.assert_close(padded, plain, atol=1e-3, rtol=1e-3)
+    assert device == CPU or stepper.updates.recordings
+
+
+def test_a_shape_holds_only_the_bounds_that_were_asked_for():
+    _, store = untrained(random_series(12))
+    store.is_remote = True
+    stand_in = StandIn.of(next(Batch.split(store, 6, shuffle=True)))
+    assert stand_in.shape == (6,)
+    room = len(stand_in.flat(spare=True)[0])
+    assert stand_in.shape == (6, room // 6)
 
 
 def test_a_shape_settles_every_size_and_is_shared():
@@ -77,3 +97,23 @@ def test_a_step_that_waits_is_not_recorded(settings):
     *found, stepper = trained(CUDA, settings, epochs=2)
     assert not stepper.updates.recordings
     torch.testing.assert_close(found, trained(CUDA, settings, epochs=2, replay=False)[:2])
+
+
+@on_cuda
+def test_what_follows_a_batchs_last_step_is_replayed(monkeypatch):
+    batches, losses = torch.zeros((), device=CUDA), Reinforce.losses
+
+    def counting(*arguments):
+        yield from losses(*arguments)
+        batches.add_(1)
+
+    monkeypatch.setattr(Reinforce, "losses", counting)
+    steps, _, stepper = trained(CUDA, {}, epochs=3)
+    assert stepper.updates.recordings
+    assert batches.item() == len(steps)
+
+
+@on_cuda
+def test_nothing_is_recorded_on_a_gpu_that_is_nearly_full(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**10, 2**30))
+    assert not trained(CUDA, {}, epochs=2)[2].updates.recordings

@@ -81,9 +81,8 @@ def explaining(config: Config) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate" not in str(
-            error
-        ):
+        is_memory = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not is_memory and "allocate" not in str(error):
             raise
         raise UsageError(f"Training ran out of memory. {_advice(config)}") from error
 
@@ -108,8 +107,7 @@ def _check(needs: dict[str, int], config: Config, device: torch.device) -> None:
         parts = ", ".join(f"{size / 1e9:.1f} for {what}" for what, size in needs.items())
         raise UsageError(
             f"Training would need about {total / 1e9:.1f} GB more ({parts}), but {free / 1e9:.1f} "
-            f"GB "
-            f"is free. {_advice(config)}"
+            f"GB is free. {_advice(config)}"
         )
 
 

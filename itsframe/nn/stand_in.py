@@ -1,8 +1,11 @@
 """A batch for which a step's shapes are those of many other batches."""
 
+import math
 from collections.abc import Callable, Hashable
-from typing import final
+from itertools import starmap
+from typing import Any, final
 
+import numpy as np
 from torch import Tensor
 
 from itsframe.nn.batch import Batch
@@ -23,21 +26,21 @@ class StandIn(Batch):
 
     @property
     def shape(self) -> Hashable:
-        return len(self), *map(self._bounds, self.store.sizes)
+        return len(self), *starmap(self._bound, self.store.bounds)
 
     def sizes(self, compute: Callable[[Batch], Tensor]) -> Tensor:
         return compute(self).cpu()
 
     def _most(self, compute: Callable[[Batch], Tensor]) -> int:
-        return self._bounds(compute)[0]
+        return self._bound(compute, np.max)
 
     def _total(self, compute: Callable[[Batch], Tensor], *, spare: bool) -> int | None:
-        return len(self) * self._bounds(compute)[1] if spare else None
+        return len(self) * self._bound(compute, np.mean) if spare else None
 
-    def _bounds(self, compute: Callable[[Batch], Tensor]) -> tuple[int, int]:
-        """On the greatest size and on the mean, neither of which `repeat` changes."""
-        sizes = super().sizes(compute).numpy()
-        return _round_up(int(sizes.max())), _round_up(-(-int(sizes.sum()) // len(sizes)))
+    def _bound(self, compute: Callable[[Batch], Tensor], summary: Callable[[Any], Any]) -> int:
+        """On the greatest size or on the mean, neither of which `repeat` changes."""
+        self.store.bounds[compute, summary] = None
+        return _round_up(math.ceil(summary(super().sizes(compute).numpy())))
 
 
 def _round_up(size: int) -> int:

@@ -36,7 +36,8 @@ class Store:
     ) -> None:
         self.series, self.profile, self.device = series, profile, device
         self.tables: dict[object, Tensor | None] = {}
-        self.sizes: dict[Any, Tensor] = {}  # tables that are kept on the host
+        self.sizes: dict[object, Tensor] = {}  # tables that are kept on the host
+        self.bounds: dict[tuple[Any, Any], None] = {}  # on them, that stand-ins have been asked for
         self.is_remote = device.type != "cpu"
         self.row_bytes: dict[object, int] = {}  # of each table; its parts share this
         self.free_table_bytes = table_bytes

@@ -34,17 +34,18 @@ class Recording(NamedTuple):
 class Replay:
     """Does what `descend` does. A shape's first batch is a trial, and its second is recorded.
 
-    A step that waits for the GPU cannot be recorded, so a trial that does ends all replay.
+    A trial ends all replay if it waits for the GPU, which cannot be recorded, or if it leaves no
+    room for the graphs' own copy of a step's memory.
     """
 
     def __init__(self, descend: Callable[[Batch], Iterator[Losses]]) -> None:
         self._descend, self._pool = descend, torch.cuda.graph_pool_handle()
         self._update_counts: dict[Hashable, int] = {}
         self.recordings: dict[Hashable, Recording] = {}
-        self._has_tables = self._has_waited = False
+        self._has_tables = self._has_ended = False
 
     def __call__(self, batch: Batch) -> Iterator[Losses]:
-        if self._has_waited:
+        if self._has_ended:
             return self._descend(batch)
         stand_in = StandIn.of(batch)
         shape = stand_in.shape
@@ -67,6 +68,10 @@ class Replay:
             count += 1
             yield terms
         self._update_counts[batch.shape] = count
+        free, _ = torch.cuda.mem_get_info(batch.rows.device)
+        self._has_ended |= free < torch.cuda.memory_reserved(batch.rows.device)
+        if self._has_ended:
+            self.recordings.clear()
 
     @contextmanager
     def _watching_for_a_wait(self) -> Iterator[None]:
@@ -77,16 +82,21 @@ class Replay:
                 yield
             finally:
                 torch.cuda.set_sync_debug_mode(mode)
-        self._has_waited |= any(WAIT_WARNING in str(each.message) for each in caught)
+        self._has_ended |= any(WAIT_WARNING in str(each.message) for each in caught)
 
     def _record(self, batch: StandIn, count: int) -> Recording:
         """Nothing runs here. Graphs can share memory, as none reads what another batch's left."""
-        losses, updates, stream = self._descend(batch), [], _stream(batch.device)
+        losses, updates, stream = self._descend(batch), [], _stream(batch.rows.device)
         for _ in range(count):
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"):
+            with (
+                torch.cuda.device(stream.device),
+                torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"),
+            ):
                 terms = next(losses)
                 updates.append(Update(graph, list(terms), torch.stack(list(terms.values()))))
+                if len(updates) == count:
+                    next(losses, None)  # whatever a plugin does after its last step
         return Recording(batch.rows, updates)
 
 
