@@ -18,6 +18,12 @@ torch.set_num_threads(1)
 REAL_DATA = os.environ.get("ITSFRAME_DATA") and Path(os.environ["ITSFRAME_DATA"]).resolve()
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """aeon takes a minute to compile. With its tests first, only one process has to."""
+    items.sort(key=lambda item: "minirocket" not in item.name)
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own cache, data and working folders, and can reach only this machine."""

@@ -20,6 +20,8 @@ from itsframe.training.runtime import choose_device
 from itsframe_plugins.transitions.drift import Fade
 from itsframe_plugins.transitions.gru import Gru
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 ACCELERATORS = [
     pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"no {name} device"))
     for name, present in {

@@ -7,6 +7,8 @@ import pytest
 import itsframe
 from tables import parse, save, train, ward
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 
 def test_explain_gives_the_moments_in_the_users_own_time(cli):
     run = train(out="run")

@@ -17,6 +17,8 @@ from itsframe.config import resolve
 from itsframe.harness.sourcing import source
 from tables import parse, save, train, ward, write
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 
 def parts(rows, **options):
     series, split, *_ = source(resolve({"data": {"path": save(rows), **options}}))

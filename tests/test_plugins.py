@@ -18,6 +18,8 @@ from itsframe.authoring.scaffold import KINDS
 from itsframe.config import resolve
 from itsframe.registry import Registry, installed
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 HOOK = "import itsframe\n@itsframe.hookimpl\ndef itsframe_records():\n    return [{}]\n"
 RECORD = "itsframe.Record('policy', 'mine', 'Mine.', 'toys:TwoUpdates'{})"
 

@@ -12,6 +12,8 @@ from helpers import QUICK, TINY
 from itsframe import ItsframeError, UsageError
 from tables import save, ward
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 COMMAND = f"{QUICK} --epochs 6".replace("--epochs 2 ", "")
 KILLER = """
 import os, itsframe

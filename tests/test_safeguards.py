@@ -13,6 +13,8 @@ from itsframe.harness.screening import Cases, explained
 from tables import train, ward
 from test_recordings import wearers
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 
 def with_static(values):
     return [row | {"clue": values(int(row["id"]))} for row in ward(80)], {"static": "clue"}

@@ -8,6 +8,8 @@ from itsframe.config import resolve, with_options
 from itsframe.registry import installed
 from tables import save, ward
 
+pytestmark = pytest.mark.usefixtures("unchecked_shapes")
+
 TUNE = "tune --data ward.csv --epochs 2 --device cpu"
 
 

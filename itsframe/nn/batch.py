@@ -95,22 +95,19 @@ class Batch:
 
         One that is on the time itself counts for the `inclusive` side. `skip` passes over so many.
         """
-        segment, first, last, _, span_ticks = self._frame
+        segment, first, last, *_ = self._frame
         times, lean = times[:, None], self.TOLERANCE if inclusive == "before" else -self.TOLERANCE
         after, query = self._rank(times + lean, segment), segment + self._ticks(times)
         # Distances come from integers, which keeps close neighbours apart; this adds the gradient.
         nudge = times - times.detach()
-
-        def side(index: Tensor, edge: Tensor, sign: int) -> Neighbour:
-            if skip:
-                index = (index + sign * skip).clamp(0, self.store.keys.shape[0] - 1)
-            key = self.store.keys.take(index)
-            exists = key <= edge if sign > 0 else key >= edge
-            offset = (key.where(exists, edge) - query) / span_ticks - nudge
-            value = self.store.values.take(index) * exists
-            return Neighbour(exists, (sign * offset).clamp(min=0), value)
-
-        return side(after - 1, segment + first, -1), side(after, segment + last, +1)
+        earlier, later = after - 1, after
+        if skip:
+            earlier = (earlier - skip).clamp(min=0)
+            later = (later + skip).clamp(max=self.store.keys.shape[0] - 1)
+        return (
+            self._neighbour(earlier, segment + first, -1, query, nudge),
+            self._neighbour(later, segment + last, +1, query, nudge),
+        )
 
     def interpolate(
         self, times: Float[Tensor, "batch queries"]
@@ -214,6 +211,15 @@ class Batch:
         if compute not in self.store.tables:
             self.store.tables[compute] = _tabulate(self.store, compute)
         return self.store.tables[compute]
+
+    def _neighbour(
+        self, index: Tensor, edge: Tensor, sign: int, query: Tensor, nudge: Tensor
+    ) -> Neighbour:
+        key, span_ticks = self.store.keys.take(index), self._frame[-1]
+        exists = key <= edge if sign > 0 else key >= edge
+        offset = (key.where(exists, edge) - query) / span_ticks - nudge
+        value = self.store.values.take(index) * exists
+        return Neighbour(exists, (sign * offset).clamp(min=0), value)
 
     def _most(self, compute: Callable[["Batch"], Tensor]) -> int:
         """At least the greatest of the `sizes`."""

@@ -116,12 +116,7 @@ class Store:
     @property
     def running_sums(self) -> Int64[Tensor, " keys"]:
         """Of the values before each key, in `SUM_UNIT`s. Floats would lose a long store's end."""
-
-        def accumulate() -> Tensor:
-            units = (self.values / SUM_UNIT).round_().long()
-            return units.cumsum(0).sub_(units)
-
-        return self._derive("running_sums", accumulate)
+        return self._derive("running_sums", self._accumulate)
 
     @property
     def raw_values(self) -> Float[Tensor, " keys"]:
@@ -136,6 +131,10 @@ class Store:
     ) -> NDArray[Any]:
         # Tick 0 stays free, so that "just before the start" is still inside the segment.
         return np.rint((time - earliest) / extent * (self.tick_mask - 1)).astype(np.int64) + 1
+
+    def _accumulate(self) -> Tensor:
+        units = (self.values / SUM_UNIT).round_().long()
+        return units.cumsum(0).sub_(units)
 
     def _per_key(self, column: str) -> Tensor:
         def gather() -> Tensor:
