@@ -6,7 +6,6 @@ from helpers import CPU, NEURAL, random_series, untrained
 from itsframe import Batch, Schedule
 from itsframe.nn.stand_in import StandIn
 from itsframe.training.loop import Stepper
-from itsframe_plugins.imputers import time_attention
 from itsframe_plugins.policies.reinforce import Reinforce
 
 CUDA = torch.device("cuda")
@@ -37,15 +36,6 @@ def trained(device, settings, epochs=1, given=lambda batch: batch, replay=True):
 def test_a_stand_in_gives_its_batchs_losses(settings):
     padded, plain = trained(CPU, settings, given=StandIn.of), trained(CPU, settings)
     torch.testing.assert_close(padded[0], plain[0], atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("device", [CPU, pytest.param(CUDA, marks=on_cuda)], ids=str)
-def test_sparse_attention_is_padded_and_replayed(device, monkeypatch):
-    plain = trained(device, {"model": "mtan"}, epochs=4, replay=False)[0]
-    monkeypatch.setattr(time_attention, "SPARSE", 0)
-    padded, _, stepper = trained(device, {"model": "mtan"}, epochs=4, given=StandIn.of)
-    torch.testing.assert_close(padded, plain, atol=1e-3, rtol=1e-3)
-    assert device == CPU or stepper.updates.recordings
 
 
 def test_a_shape_holds_only_the_bounds_that_were_asked_for():

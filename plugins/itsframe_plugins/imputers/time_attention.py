@@ -104,12 +104,12 @@ def _by_cell(keys: Keys, probes: Probes, observed: Timeline) -> list[Tensor]:
 def _by_observation(keys: Keys, probes: Probes, observed: Timeline) -> list[Tensor]:
     """The same, at no cost for the empty cells."""
     batch, rows = observed.batch, _weights(keys, probes).flatten(0, 1)
-    segment, seen = batch.flat(spare=True)
-    row, counts = observed.steps_of(seen), nn.functional.pad(batch.count().flatten(), (0, 1))
+    segment, seen = batch.once(Batch.flat)
+    row, counts = observed.steps_of(seen), batch.count().flatten()
     cell = segment * rows.shape[0] + row
     share = 1 / (torch.searchsorted(cell, cell, right=True) - torch.searchsorted(cell, cell))
     add_up = partial(nn.functional.embedding_bag, row, rows, counts.cumsum(0) - counts, mode="sum")
-    sums = (add_up(per_sample_weights=each)[:-1] for each in (share * seen.value, share))
+    sums = (add_up(per_sample_weights=each) for each in (share * seen.value, share))
     return [each.view(len(batch), batch.channels, -1).mT for each in sums]
 
 
